@@ -1,0 +1,202 @@
+//! Errors and warnings: what is wrong, where, and what to do about it.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// The cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The grammar is not written in its format.
+    Syntax,
+    /// A rule or a reference is used but not defined.
+    UndefinedRule,
+    /// A rule is defined twice, in a format that forbids it.
+    DuplicateRule,
+    /// The grammar accepts no string at all.
+    EmptyLanguage,
+    /// The grammar is valid, but a construct in it cannot be enforced exactly.
+    Unsupported,
+    /// The grammar names a token that the vocabulary lacks.
+    UnknownToken,
+    /// The input is past one of the [`Limits`](crate::Limits).
+    Limit {
+        /// The name of the field of `Limits`.
+        name: &'static str,
+        /// Its value.
+        value: u64,
+    },
+    /// The compile was cancelled, or ran past its deadline.
+    Cancelled,
+    /// An option has a value that cannot be used.
+    Options,
+    /// The tokenizer is missing, damaged, or of a kind that has no fixed bytes.
+    Vocabulary,
+    /// The artifact is damaged, too new, or made for another vocabulary.
+    Artifact,
+    /// A file could not be read or written.
+    Io,
+}
+
+/// A place in a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The name of the source.
+    pub file: String,
+    /// The line, from 1.
+    pub line: usize,
+    /// The column, from 1, in characters.
+    pub column: usize,
+    /// How many characters of the line are meant; at least 1.
+    pub width: usize,
+    /// The text of the line; of a very long line, only the part around the place.
+    pub excerpt: String,
+    /// The column at which the excerpt starts.
+    pub excerpt_column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// Why a compile, a load or a save failed.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    location: Option<Location>,
+    help: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), location: None, help: None }))
+    }
+
+    /// `action` completes "cannot …", as in "read".
+    pub(crate) fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, format!("cannot {action} {}: {cause}", path.display()))
+    }
+
+    /// Sets the place, unless a more exact one is already known.
+    pub(crate) fn at(mut self, location: Location) -> Self {
+        self.0.location.get_or_insert(location);
+        self
+    }
+
+    pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What is wrong, in one sentence and without the place.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The place in the grammar, where there is one.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.location.as_ref()
+    }
+
+    /// A likely fix.
+    pub fn help(&self) -> Option<&str> {
+        self.0.help.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        describe(f, self.location(), self.message(), self.help())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Something that compiles, but is probably not what its author meant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A stable name, such as `unknown-format`.
+    pub name: String,
+    /// What was found, in one sentence and without the place.
+    pub message: String,
+    /// The place in the grammar, where there is one.
+    pub location: Option<Location>,
+    /// A likely fix.
+    pub help: Option<String>,
+}
+
+impl Warning {
+    pub(crate) fn new(name: &str, message: impl Into<String>) -> Self {
+        Self { name: name.into(), message: message.into(), location: None, help: None }
+    }
+
+    pub(crate) fn at(self, location: Location) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
+    pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        describe(f, self.location.as_ref(), &self.message, self.help.as_deref())
+    }
+}
+
+fn describe(
+    f: &mut fmt::Formatter<'_>,
+    location: Option<&Location>,
+    message: &str,
+    help: Option<&str>,
+) -> fmt::Result {
+    if let Some(location) = location {
+        write!(f, "{location}: ")?;
+    }
+    f.write_str(message)?;
+    help.map_or(Ok(()), |help| write!(f, " ({help})"))
+}
+
+/// What a stage found and could go on after, so that one run reports everything.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub errors: Vec<Error>,
+    pub warnings: Vec<Warning>,
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub(crate) fn nearest_name<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    // The distance is quadratic in the lengths, and nobody mistypes a name this long.
+    const LONGEST: usize = 100;
+    if name.len() > LONGEST {
+        return None;
+    }
+    let allowed = (name.len() / 3).max(2);
+    let name = name.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
+        .filter(|&(distance, _)| distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}

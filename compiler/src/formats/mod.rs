@@ -1,0 +1,72 @@
+//! The grammar formats. Each reads a [`Source`] and lowers it to a [`Grammar`].
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind, Findings};
+use crate::grammar::Grammar;
+use crate::limits::Budget;
+use crate::options::GrammarOptions;
+use crate::source::Source;
+
+/// The language that a grammar is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Format {
+    /// GBNF, as llama.cpp and XGrammar read it.
+    Gbnf,
+    /// JSON Schema, drafts 4 to 2020-12.
+    JsonSchema,
+    /// A regular expression that the whole text must match.
+    Regex,
+    /// Lark, as Lark and llguidance read it.
+    Lark,
+    /// Free text with tagged parts, as vLLM and SGLang describe tool calls.
+    StructuralTag,
+}
+
+impl Format {
+    /// The format that a file's extension stands for, in any letter case.
+    pub(crate) fn of_file(name: &str) -> Option<Self> {
+        match Path::new(name).extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "gbnf" | "ebnf" => Some(Self::Gbnf),
+            "json" => Some(Self::JsonSchema),
+            "regex" => Some(Self::Regex),
+            "lark" => Some(Self::Lark),
+            _ => None,
+        }
+    }
+
+    /// The format that `source` is read in.
+    pub(crate) fn of(source: &Source, options: &GrammarOptions) -> Self {
+        options.format.or_else(|| Self::of_file(source.name())).unwrap_or(Self::Gbnf)
+    }
+}
+
+/// What every front end is given.
+pub(crate) struct Context<'a> {
+    pub source: &'a Source,
+    pub options: &'a GrammarOptions,
+    pub budget: &'a Budget,
+    /// Takes warnings, and each error that the front end can go on after.
+    pub findings: &'a mut Findings,
+}
+
+/// Reads a grammar. It means what the source says only if no error was added to the findings.
+pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
+    let missing = Error::new(ErrorKind::Unsupported, "this format is not built yet");
+    match Format::of(context.source, context.options) {
+        Format::Gbnf => Err(missing),
+
+        Format::JsonSchema => Err(missing),
+
+        Format::Regex => Err(missing),
+
+        Format::Lark => Err(missing),
+
+        Format::StructuralTag => Err(missing),
+    }
+}

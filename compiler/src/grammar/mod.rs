@@ -1,0 +1,179 @@
+//! The one form that every grammar format is lowered to.
+//!
+//! A grammar denotes a set of byte strings. Expressions live in one list, children before their
+//! parents, so a pass is a loop and never a recursion. An expression may have many parents.
+
+use crate::source::Span;
+
+/// An index into [`Grammar::exprs`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct ExprId(pub u32);
+
+/// An index into [`Grammar::rules`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct RuleId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Expr {
+    /// These bytes; none for the empty string.
+    Literal(Box<[u8]>),
+    /// One character in UTF-8, from sorted and disjoint inclusive ranges.
+    Chars(Box<[(char, char)]>),
+    /// One whole token, whatever its bytes.
+    Token(Box<TokenTerminal>),
+    Rule(RuleId),
+    Sequence(Box<[ExprId]>),
+    /// With no alternatives, nothing matches.
+    Choice(Box<[ExprId]>),
+    /// Counts may be huge: large ones are never unrolled.
+    Repeat {
+        item: ExprId,
+        min: u64,
+        max: Option<u64>,
+    },
+    Graph(Box<Graph>),
+}
+
+/// A finite automaton whose edges are expressions. It starts in state 0, and need not be
+/// deterministic, minimal or free of dead states.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Graph {
+    /// For each state, whether a match may end there.
+    pub accepting: Vec<bool>,
+    /// (from, label, to).
+    pub edges: Vec<(u32, ExprId, u32)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TokenTerminal {
+    pub tokens: TokenSet,
+    /// Matches any token but those, and never a stop or padding id.
+    pub negated: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum TokenSet {
+    /// Inclusive ranges of ids.
+    Ids(Vec<(u32, u32)>),
+    /// The token with this whole spelling, such as `<think>`.
+    Named(String),
+    /// The special token with this spelling if the vocabulary has one, and also the spelling as
+    /// text. Never negated.
+    NamedOrText(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub name: String,
+    pub body: ExprId,
+    /// Where the rule is defined, or what it was made from.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Grammar {
+    pub exprs: Vec<Expr>,
+    pub rules: Vec<Rule>,
+    pub start: RuleId,
+}
+
+impl Default for Grammar {
+    fn default() -> Self {
+        let exprs = vec![Expr::Choice(Box::new([])), Expr::Literal(Box::new([]))];
+        Self { exprs, rules: Vec::new(), start: RuleId(0) }
+    }
+}
+
+impl Grammar {
+    /// Matches no string.
+    pub const NOTHING: ExprId = ExprId(0);
+    /// Matches the empty string.
+    pub const EMPTY: ExprId = ExprId(1);
+
+    pub fn expr(&self, id: ExprId) -> &Expr {
+        &self.exprs[id.0 as usize]
+    }
+
+    pub fn rule(&self, id: RuleId) -> &Rule {
+        &self.rules[id.0 as usize]
+    }
+
+    pub fn add(&mut self, expr: Expr) -> ExprId {
+        self.exprs.push(expr);
+        ExprId(self.exprs.len() as u32 - 1)
+    }
+
+    /// Adds a rule that matches nothing until it is [defined](Self::define).
+    pub fn declare(&mut self, name: impl Into<String>, span: Span) -> RuleId {
+        self.rules.push(Rule { name: name.into(), body: Self::NOTHING, span });
+        RuleId(self.rules.len() as u32 - 1)
+    }
+
+    pub fn define(&mut self, rule: RuleId, body: ExprId) {
+        self.rules[rule.0 as usize].body = body;
+    }
+
+    pub fn call(&mut self, rule: RuleId) -> ExprId {
+        self.add(Expr::Rule(rule))
+    }
+
+    pub fn literal(&mut self, bytes: impl AsRef<[u8]>) -> ExprId {
+        self.add(Expr::Literal(bytes.as_ref().into()))
+    }
+
+    /// One character from inclusive ranges, which may come in any order and overlap.
+    pub fn chars(&mut self, ranges: impl IntoIterator<Item = (char, char)>) -> ExprId {
+        let mut ranges: Vec<_> = ranges.into_iter().collect();
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let joins = next.0 as u32 <= kept.1 as u32 + 1;
+            if joins {
+                kept.1 = kept.1.max(next.1);
+            }
+            joins
+        });
+        self.add(Expr::Chars(ranges.into()))
+    }
+
+    pub fn sequence(&mut self, items: impl IntoIterator<Item = ExprId>) -> ExprId {
+        let items: Box<[_]> = items.into_iter().filter(|&item| item != Self::EMPTY).collect();
+        match *items {
+            [] => Self::EMPTY,
+            [only] => only,
+            _ if items.contains(&Self::NOTHING) => Self::NOTHING,
+            _ => self.add(Expr::Sequence(items)),
+        }
+    }
+
+    pub fn choice(&mut self, items: impl IntoIterator<Item = ExprId>) -> ExprId {
+        let items: Box<[_]> = items.into_iter().filter(|&item| item != Self::NOTHING).collect();
+        match *items {
+            [] => Self::NOTHING,
+            [only] => only,
+            _ => self.add(Expr::Choice(items)),
+        }
+    }
+
+    pub fn repeat(&mut self, item: ExprId, min: u64, max: Option<u64>) -> ExprId {
+        match max {
+            Some(max) if max < min => Self::NOTHING,
+            Some(0) => Self::EMPTY,
+            Some(1) if min == 1 => item,
+            _ => self.add(Expr::Repeat { item, min, max }),
+        }
+    }
+}
+
+impl Expr {
+    /// The expressions directly inside this one.
+    pub fn children(&self) -> impl Iterator<Item = ExprId> + '_ {
+        let (items, edges): (&[ExprId], &[_]) = match self {
+            Self::Sequence(items) | Self::Choice(items) => (items, &[]),
+            Self::Repeat { item, .. } => (std::slice::from_ref(item), &[]),
+            Self::Graph(graph) => (&[], &graph.edges),
+            _ => (&[], &[]),
+        };
+        items.iter().copied().chain(edges.iter().map(|edge| edge.1))
+    }
+}

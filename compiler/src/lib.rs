@@ -1,0 +1,16 @@
+//! Compiles a grammar and a vocabulary into an artifact that gives exact token masks.
+#![forbid(unsafe_code)]
+
+mod error;
+mod files;
+mod formats;
+mod grammar;
+mod limits;
+mod options;
+mod source;
+
+pub use error::{Error, ErrorKind, Location, Warning};
+pub use formats::Format;
+pub use limits::{Cancel, Limits};
+pub use options::{CompileOptions, GrammarOptions};
+pub use source::Source;

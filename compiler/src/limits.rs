@@ -1,0 +1,117 @@
+//! The limits on one compile, and the budget that enforces them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind};
+
+/// How large an input may be. Input past a limit is refused with [`ErrorKind::Limit`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one grammar file.
+    pub source_bytes: u64,
+    /// Depth of brackets, or of nested values, in a grammar.
+    pub nesting: u64,
+    /// States of the automaton.
+    pub states: u64,
+    /// Token classes.
+    pub classes: u64,
+    /// Ids in a vocabulary.
+    pub tokens: u64,
+    /// Elementary steps of one compile. A step takes about ten nanoseconds.
+    pub work: u64,
+    /// Bytes that one stage of a compile may hold in its tables.
+    pub memory_bytes: u64,
+    /// Bytes of an artifact after decompression.
+    pub artifact_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            source_bytes: 16 << 20,
+            nesting: 1_000,
+            states: 2_000_000,
+            classes: 1_000_000,
+            tokens: 4_000_000,
+            work: 500_000_000,
+            memory_bytes: 1 << 30,
+            artifact_bytes: 1 << 30,
+        }
+    }
+}
+
+/// Refuses an `amount` above the `limit` called `name`. `what` says what was counted.
+pub(crate) fn check(name: &'static str, limit: u64, amount: u64, what: &str) -> Result<(), Error> {
+    if amount <= limit {
+        return Ok(());
+    }
+    let kind = ErrorKind::Limit { name, value: limit };
+    Err(Error::new(kind, format!("{what} is past the limit `{name}` of {limit}"))
+        .with_help(format!("raise it with `--limit {name}=N`, or in the library's limits")))
+}
+
+/// Stops a compile from another thread. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Makes every compile that holds this flag fail soon with [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// The work left to one compile. Every loop whose length the input decides spends from it.
+#[derive(Debug, Default)]
+pub(crate) struct Budget {
+    pub limits: Limits,
+    spent: AtomicU64,
+    deadline: Option<Instant>,
+    cancel: Cancel,
+}
+
+impl Budget {
+    pub fn new(limits: &Limits, deadline: Option<Instant>, cancel: &Cancel) -> Self {
+        Self { limits: limits.clone(), spent: AtomicU64::new(0), deadline, cancel: cancel.clone() }
+    }
+
+    /// Counts `steps` of about ten nanoseconds each. Call it per state or per item, not per byte.
+    #[inline]
+    pub fn spend(&self, steps: usize) -> Result<(), Error> {
+        const STEPS_BETWEEN_CHECKS: u64 = 1 << 14;
+        let before = self.spent.fetch_add(steps as u64, Relaxed);
+        let after = before.saturating_add(steps as u64);
+        let due = before == 0 || before / STEPS_BETWEEN_CHECKS != after / STEPS_BETWEEN_CHECKS;
+        if due || after > self.limits.work { self.check_progress(after) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_progress(&self, spent: u64) -> Result<(), Error> {
+        if self.cancel.0.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Cancelled, "the compile was cancelled"));
+        }
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(Error::new(ErrorKind::Cancelled, "the compile ran past its deadline"));
+        }
+        check("work", self.limits.work, spent, "the work of compiling this grammar")
+    }
+
+    pub fn check_nesting(&self, depth: usize) -> Result<(), Error> {
+        check("nesting", self.limits.nesting, depth as u64, "the depth of nesting")
+    }
+
+    pub fn check_states(&self, states: usize) -> Result<(), Error> {
+        check("states", self.limits.states, states as u64, "the number of states")
+    }
+
+    pub fn check_memory(&self, bytes: usize) -> Result<(), Error> {
+        let what = "the memory for compiling this grammar";
+        check("memory_bytes", self.limits.memory_bytes, bytes as u64, what)
+    }
+}

@@ -1,0 +1,3 @@
+//! The `cfgzip` command.
+
+fn main() {}

@@ -1,0 +1,2 @@
+//! The cfgzip runtime.
+#![no_std]
