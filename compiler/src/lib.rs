@@ -1,10 +1,12 @@
 //! Compiles a grammar and a vocabulary into an artifact that gives exact token masks.
 #![forbid(unsafe_code)]
 
+mod dfa;
 mod error;
 mod files;
 mod formats;
 mod grammar;
+mod intern;
 mod limits;
 mod options;
 mod source;

@@ -1,0 +1,164 @@
+//! Minimisation by partition refinement.
+//!
+//! A block is split by its states' edges. Its largest part keeps the block's number, and only
+//! the predecessors of the other parts are looked at again. As in Hopcroft's algorithm a state
+//! then moves a logarithmic number of times, and ranges never have to be cut into letters.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::{Dfa, Edge, push_joined};
+use crate::error::Error;
+use crate::intern::Lists;
+use crate::limits::Budget;
+
+/// The block of the states from which nothing is accepted.
+const DEAD: u32 = u32::MAX;
+
+impl Dfa {
+    /// The smallest equal automaton. It has no dead or unreachable state, and its states are
+    /// numbered breadth first, so equal languages give equal values.
+    pub fn minimize(&self, budget: &Budget) -> Result<Self, Error> {
+        budget.spend(self.len() + self.all_edges().len())?;
+        let backwards = self.states().flat_map(|s| self.edges(s).iter().map(move |e| (e.to, s)));
+        let predecessors = Lists::grouped(self.len(), backwards);
+        let mut partition = Partition::new(self, &predecessors);
+        if partition.block_of[0] == DEAD {
+            return Ok(Self::nothing());
+        }
+        let (mut edges, mut keyed, mut parts, mut moved) = (vec![], vec![], vec![], vec![]);
+        while let Some(block) = partition.queue.pop_front() {
+            let Block { start, stale_end, end } = partition.blocks[block as usize];
+            edges.clear();
+            keyed.clear();
+            for &state in &partition.states[start..stale_end] {
+                let first = edges.len();
+                self.edges_to_blocks(state, &partition.block_of, &mut edges);
+                keyed.push((first..edges.len(), state));
+            }
+            budget.spend(edges.len() + 2 * keyed.len())?;
+            let key = |entry: &(Range<usize>, u32)| &edges[entry.0.clone()];
+            keyed.sort_unstable_by(|a, b| key(a).cmp(key(b)));
+            parts.clear();
+            let mut at = start;
+            for equal in keyed.chunk_by(|a, b| key(a) == key(b)) {
+                parts.push(at..at + equal.len());
+                for &(_, state) in equal {
+                    partition.states[at] = state;
+                    partition.place[state as usize] = at;
+                    at += 1;
+                }
+            }
+            // The others have no edge into a block made since their last split; these all have.
+            parts.extend((stale_end < end).then_some(stale_end..end));
+            partition.split(block, &parts, &mut moved);
+            for state in moved.drain(..) {
+                predecessors.get(state).iter().for_each(|&from| partition.mark_stale(from));
+            }
+        }
+        Ok(self.quotient(&partition))
+    }
+
+    fn edges_to_blocks(&self, state: u32, block_of: &[u32], out: &mut Vec<Edge>) {
+        let first = out.len();
+        for edge in self.edges(state) {
+            let to = block_of[edge.to as usize];
+            if to != DEAD {
+                push_joined(out, first, Edge { to, ..*edge });
+            }
+        }
+    }
+
+    fn quotient(&self, partition: &Partition) -> Self {
+        let mut numbers = vec![None; partition.blocks.len()];
+        let mut order = vec![partition.block_of[0]];
+        numbers[order[0] as usize] = Some(0);
+        let (mut minimal, mut edges) = (Self::default(), Vec::new());
+        while let Some(&block) = order.get(minimal.len()) {
+            let state = partition.states[partition.blocks[block as usize].start];
+            self.edges_to_blocks(state, &partition.block_of, &mut edges);
+            for edge in &mut edges {
+                edge.to = *numbers[edge.to as usize].get_or_insert_with(|| {
+                    order.push(edge.to);
+                    order.len() as u32 - 1
+                });
+            }
+            minimal.push_state(self.accepts_in(state), edges.drain(..));
+        }
+        minimal
+    }
+}
+
+/// A range of [`Partition::states`]. Those before `stale_end` must be compared again.
+#[derive(Clone, Copy)]
+struct Block {
+    start: usize,
+    stale_end: usize,
+    end: usize,
+}
+
+struct Partition {
+    states: Vec<u32>,
+    place: Vec<usize>,
+    block_of: Vec<u32>,
+    blocks: Vec<Block>,
+    /// The blocks that have stale states.
+    queue: VecDeque<u32>,
+}
+
+impl Partition {
+    /// Two blocks, both stale: the accepting states, and the others that lead to one.
+    fn new(dfa: &Dfa, predecessors: &Lists<u32>) -> Self {
+        let mut states: Vec<u32> = dfa.states().filter(|&state| dfa.accepts_in(state)).collect();
+        let accepting = states.len();
+        let mut block_of = vec![DEAD; dfa.len()];
+        let mut place = vec![0; dfa.len()];
+        states.iter().for_each(|&state| block_of[state as usize] = 0);
+        let mut next = 0;
+        while let Some(&state) = states.get(next) {
+            place[state as usize] = next;
+            next += 1;
+            for &from in predecessors.get(state) {
+                if block_of[from as usize] == DEAD {
+                    block_of[from as usize] = 1;
+                    states.push(from);
+                }
+            }
+        }
+        let stale = |start, end| Block { start, stale_end: end, end };
+        let blocks = vec![stale(0, accepting), stale(accepting, states.len())];
+        Self { states, place, block_of, blocks, queue: VecDeque::from([0, 1]) }
+    }
+
+    fn split(&mut self, block: u32, parts: &[Range<usize>], moved: &mut Vec<u32>) {
+        let largest = parts.iter().max_by_key(|part| part.len());
+        for part in parts {
+            let fresh = Block { start: part.start, stale_end: part.start, end: part.end };
+            if Some(part) == largest {
+                self.blocks[block as usize] = fresh;
+                continue;
+            }
+            for &state in &self.states[part.clone()] {
+                self.block_of[state as usize] = self.blocks.len() as u32;
+                moved.push(state);
+            }
+            self.blocks.push(fresh);
+        }
+    }
+
+    fn mark_stale(&mut self, state: u32) {
+        let id = self.block_of[state as usize];
+        let block = &mut self.blocks[id as usize];
+        let place = self.place[state as usize];
+        if place < block.stale_end || block.end - block.start == 1 {
+            return;
+        }
+        if block.stale_end == block.start {
+            self.queue.push_back(id);
+        }
+        self.states.swap(place, block.stale_end);
+        self.place[self.states[place] as usize] = place;
+        self.place[state as usize] = block.stale_end;
+        block.stale_end += 1;
+    }
+}
