@@ -10,9 +10,11 @@ mod intern;
 mod limits;
 mod options;
 mod source;
+mod vocabulary;
 
 pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::Format;
 pub use limits::{Cancel, Limits};
 pub use options::{CompileOptions, GrammarOptions};
 pub use source::Source;
+pub use vocabulary::{Token, Vocabulary, VocabularyOptions};

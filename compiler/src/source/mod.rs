@@ -1,9 +1,16 @@
 //! A grammar's text, and places in it.
 
+mod decode;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::error::Location;
+use crate::error::{Error, ErrorKind, Location};
+use crate::limits::{self, Limits};
 
 /// A range of bytes in a [`Source`]'s text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,8 +30,45 @@ pub struct Source {
 
 impl Source {
     /// A grammar held in memory. It can refer to no files.
+    ///
+    /// A byte order mark is dropped, and Windows line ends become line feeds.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), path: None, line_starts: OnceLock::new() }
+        let text = decode::clean(text.into());
+        Self { name: name.into(), text, path: None, line_starts: OnceLock::new() }
+    }
+
+    /// A grammar in UTF-8 or UTF-16, such as one from standard input. It can refer to no files.
+    pub fn from_bytes(
+        name: impl Into<String>,
+        bytes: &[u8],
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        let name = name.into();
+        let what = format!("the size of {name}");
+        limits::check("source_bytes", limits.source_bytes, bytes.len() as u64, &what)?;
+        match decode::decode(bytes) {
+            Ok(text) => Ok(Self::new(name, text)),
+            Err(decode::Undecodable { before, message }) => {
+                let source = Self::new(name, before + "\u{FFFD}");
+                let end = source.text.len();
+                let location = source.locate(Span { start: end - 1, end });
+                let error = Error::new(ErrorKind::Syntax, message).at(location);
+                Err(error.with_help("save the file as UTF-8"))
+            }
+        }
+    }
+
+    /// Reads a grammar file in UTF-8 or UTF-16, and no more of it than the limit allows.
+    pub fn read(path: impl AsRef<Path>, limits: &Limits) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| {
+                file.take(limits.source_bytes.saturating_add(1)).read_to_end(&mut bytes)
+            })
+            .map_err(|cause| Error::io("read", path, &cause))?;
+        let source = Self::from_bytes(path.display().to_string(), &bytes, limits)?;
+        Ok(Self { path: Some(path.to_owned()), ..source })
     }
 
     /// The name that errors use.

@@ -1,0 +1,140 @@
+//! A model's tokens: the bytes of each id, the number of logits, and the ids that stop it.
+
+mod llama;
+mod load;
+mod table;
+mod tiktoken;
+
+use std::fmt;
+use std::sync::OnceLock;
+
+pub use load::VocabularyOptions;
+use table::{Kind, Table};
+
+use crate::error::{Error, ErrorKind};
+use crate::limits::Limits;
+
+/// What one id of a vocabulary stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Token {
+    /// These bytes of text, which need not be whole characters.
+    Text(Vec<u8>),
+    /// A control token with this spelling. Only a grammar that names it allows it.
+    Special(Vec<u8>),
+    /// A gap or padding. Only a grammar that gives its id allows it.
+    Unused,
+}
+
+/// The tokens of a model. Load one once, and compile many grammars with it from any thread.
+pub struct Vocabulary {
+    name: String,
+    table: Table,
+    stop_ids: Vec<u32>,
+    special_as_text: bool,
+    fingerprint: OnceLock<[u8; 32]>,
+}
+
+impl Vocabulary {
+    /// The built-in vocabulary `bytes`: ids 0 to 255 are those bytes, and id 256 stops.
+    pub fn bytes() -> Self {
+        let text = (0..=u8::MAX).map(|byte| Token::Text(vec![byte]));
+        let tokens = text.chain([Token::Special(b"<|stop|>".to_vec())]).collect();
+        Self::from_tokens("bytes", tokens, &[256]).expect("the built-in vocabulary is valid")
+    }
+
+    /// A vocabulary with one token for each logit, for a caller that has its own tokenizer.
+    pub fn from_tokens(
+        name: impl Into<String>,
+        tokens: Vec<Token>,
+        stop_ids: &[u32],
+    ) -> Result<Self, Error> {
+        let mut table = Table::new(&Limits::default());
+        table.resize(tokens.len() as u64)?;
+        for (id, token) in (0..).zip(&tokens) {
+            match token {
+                Token::Text(bytes) => table.set(id, Kind::Text, bytes)?,
+                Token::Special(bytes) => table.set(id, Kind::Special, bytes)?,
+                Token::Unused => {}
+            }
+        }
+        Self::new(name.into(), table, stop_ids)
+    }
+
+    fn new(name: String, table: Table, stop_ids: &[u32]) -> Result<Self, Error> {
+        let size = table.len();
+        if size == 0 {
+            return Err(invalid("the vocabulary has no tokens"));
+        }
+        if let Some(id) = stop_ids.iter().find(|&&id| id as usize >= size) {
+            let message = format!("the stop id {id} is out of range: ids end at {}", size - 1);
+            return Err(Error::new(ErrorKind::Options, message).with_help(
+                "if the model has more logits than that, give their number with `--vocab-size`",
+            ));
+        }
+        let mut stop_ids = stop_ids.to_vec();
+        stop_ids.sort_unstable();
+        stop_ids.dedup();
+        Ok(Self { name, table, stop_ids, special_as_text: false, fingerprint: OnceLock::new() })
+    }
+
+    /// The model id, or the last part of the path, that it was loaded from.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The model's number of logits, which is often above the tokenizer's number of tokens.
+    pub fn size(&self) -> usize {
+        self.table.len()
+    }
+
+    /// The ids that end a generation, in increasing order.
+    pub fn stop_ids(&self) -> &[u32] {
+        &self.stop_ids
+    }
+
+    /// A SHA-256 of the ids and bytes of the tokens that match as text.
+    ///
+    /// It is the same for every file format that a model's vocabulary comes in: it leaves out
+    /// special tokens, padding and stop ids, on which those files often differ.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        *self.fingerprint.get_or_init(|| self.table.fingerprint(self.special_as_text))
+    }
+
+    /// The bytes that `id` matches as text. They are never empty.
+    #[inline]
+    pub fn text(&self, id: u32) -> Option<&[u8]> {
+        self.table.text(id, self.special_as_text)
+    }
+
+    /// The bytes of a text token, or the spelling of a special one.
+    pub fn spelling(&self, id: u32) -> Option<&[u8]> {
+        self.table.spelling(id)
+    }
+
+    /// Whether `id` is a control token.
+    pub fn is_special(&self, id: u32) -> bool {
+        self.table.kind(id) == Kind::Special
+    }
+
+    /// The special tokens spelled `name`; if there are none, the text tokens with those bytes.
+    pub fn ids_named(&self, name: &str) -> Vec<u32> {
+        let (special, text): (Vec<_>, _) =
+            self.table.ids_spelled(name.as_bytes()).partition(|&id| self.is_special(id));
+        if special.is_empty() { text } else { special }
+    }
+}
+
+impl fmt::Debug for Vocabulary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Vocabulary")
+            .field("name", &self.name)
+            .field("size", &self.size())
+            .field("stop_ids", &self.stop_ids)
+            .finish_non_exhaustive()
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Vocabulary, message)
+}
