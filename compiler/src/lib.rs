@@ -14,6 +14,7 @@ mod vocabulary;
 
 pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::Format;
+pub use formats::gbnf::Dialect;
 pub use limits::{Cancel, Limits};
 pub use options::{CompileOptions, GrammarOptions};
 pub use source::Source;

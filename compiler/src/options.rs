@@ -5,6 +5,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::Format;
+use crate::formats::gbnf::Dialect;
 use crate::limits::{Budget, Cancel, Limits};
 
 /// How a grammar's text is read. These decide the language, and an artifact records them.
@@ -16,6 +17,8 @@ pub struct GrammarOptions {
     pub format: Option<Format>,
     /// The start rule, in place of the format's own (`root` in GBNF, `start` in Lark).
     pub start: Option<String>,
+    /// Whose reading of GBNF to follow where the dialects conflict.
+    pub dialect: Dialect,
 }
 
 /// The options of [`compile`](crate::compile).

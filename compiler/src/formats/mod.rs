@@ -1,5 +1,7 @@
 //! The grammar formats. Each reads a [`Source`] and lowers it to a [`Grammar`].
 
+pub(crate) mod gbnf;
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -59,7 +61,7 @@ pub(crate) struct Context<'a> {
 pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let missing = Error::new(ErrorKind::Unsupported, "this format is not built yet");
     match Format::of(context.source, context.options) {
-        Format::Gbnf => Err(missing),
+        Format::Gbnf => gbnf::parse(context),
 
         Format::JsonSchema => Err(missing),
 
