@@ -9,6 +9,7 @@ mod grammar;
 mod intern;
 mod limits;
 mod options;
+mod regular;
 mod source;
 mod vocabulary;
 

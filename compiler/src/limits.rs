@@ -48,12 +48,14 @@ impl Default for Limits {
 
 /// Refuses an `amount` above the `limit` called `name`. `what` says what was counted.
 pub(crate) fn check(name: &'static str, limit: u64, amount: u64, what: &str) -> Result<(), Error> {
-    if amount <= limit {
-        return Ok(());
-    }
+    if amount <= limit { Ok(()) } else { Err(exceeded(name, limit, what)) }
+}
+
+/// The refusal that [`check`] gives.
+pub(crate) fn exceeded(name: &'static str, limit: u64, what: &str) -> Error {
     let kind = ErrorKind::Limit { name, value: limit };
-    Err(Error::new(kind, format!("{what} is past the limit `{name}` of {limit}"))
-        .with_help(format!("raise it with `--limit {name}=N`, or in the library's limits")))
+    Error::new(kind, format!("{what} is past the limit `{name}` of {limit}"))
+        .with_help(format!("raise it with `--limit {name}=N`, or in the library's limits"))
 }
 
 /// Stops a compile from another thread. Clones share one flag.

@@ -1,0 +1,296 @@
+//! From a regular expression to its minimal automaton, with lookarounds anywhere.
+//!
+//! A lookaround is a regular language of whole texts with one place marked: `.* # R .*` ahead and
+//! `.* R # .*` behind. Its automaton runs beside the pattern's from the start of the text. Where the
+//! pattern passes the lookaround, a copy of that run reads the mark and becomes an obligation
+//! that the rest of the text must meet.
+
+use rustc_hash::FxHashMap;
+
+use super::alphabet::{self, DEAD};
+use super::language::Language;
+use super::tree::{Node, NodeId, Tree};
+use crate::dfa::{Dfa, Edge, Nfa, push_joined};
+use crate::error::Error;
+use crate::intern::{Interner, Lists};
+use crate::limits::Budget;
+
+/// The label that marks a place in the text.
+const MARK: u32 = char::MAX as u32 + 1;
+
+#[derive(Clone, Copy)]
+enum Part {
+    Node(NodeId),
+    Mark,
+}
+
+const ANY_TEXT: Part = Part::Node(Tree::ANY_TEXT);
+
+impl Tree {
+    /// The texts that `roots` match one after the other.
+    pub fn language(&self, roots: &[NodeId], budget: &Budget) -> Result<Language, Error> {
+        let parts: Vec<_> = roots.iter().map(|&root| Part::Node(root)).collect();
+        Determinizer::new(self, roots, budget)?.automaton(&parts).map(Language)
+    }
+
+    /// Whether what `root` matches depends on the text before or after the match.
+    pub fn looks_outside(&self, root: NodeId, budget: &Budget) -> Result<bool, Error> {
+        let parts = [ANY_TEXT, Part::Mark, Part::Node(root), Part::Mark, ANY_TEXT];
+        let dfa = Determinizer::new(self, &[root], budget)?.automaton(&parts)?;
+        let mut ends = dfa.states().skip(1).filter_map(|state| dfa.next(state, MARK));
+        Ok(dfa != Dfa::nothing()
+            && (!dfa.edges(0).starts_with(&alphabet::edges_on_anything(0))
+                || ends.any(|end| !alphabet::accepts_anything_from(&dfa, end))))
+    }
+}
+
+struct Look {
+    marked_texts: Dfa,
+    negated: bool,
+}
+
+struct Determinizer<'a> {
+    tree: &'a Tree,
+    budget: &'a Budget,
+    looks: FxHashMap<NodeId, Look>,
+}
+
+impl<'a> Determinizer<'a> {
+    /// Builds every lookaround in `roots`, the inner ones first.
+    fn new(tree: &'a Tree, roots: &[NodeId], budget: &'a Budget) -> Result<Self, Error> {
+        let mut this = Self { tree, budget, looks: FxHashMap::default() };
+        for id in tree.descendants(roots, budget)? {
+            if let Node::Look { item, behind, negated } = *tree.node(id) {
+                let mut parts = [ANY_TEXT, Part::Mark, Part::Node(item), ANY_TEXT];
+                if behind {
+                    parts.reverse();
+                }
+                this.looks.insert(id, Look { marked_texts: this.automaton(&parts)?, negated });
+            }
+        }
+        Ok(this)
+    }
+
+    fn automaton(&self, parts: &[Part]) -> Result<Dfa, Error> {
+        let program = Program::unroll(self.tree, parts, self.budget)?;
+        let steps = Lists::grouped(program.states as usize, program.steps.iter().copied());
+        let mut contexts = Contexts::new(program.looks.iter().map(|id| &self.looks[id]).collect());
+        // The NFA's states are pairs of a program state and a context.
+        let mut pairs = Interner::default();
+        pairs.intern(&[START, 0]);
+        let mut nfa = Nfa::default();
+        while nfa.len() < pairs.len() {
+            let pair = pairs.get(nfa.len() as u32);
+            let (state, context) = (pair[0], pair[1]);
+            let size_before = nfa.size();
+            let from = nfa.add_state(state == END && contexts.may_end(context));
+            for &(step, to) in steps.get(state) {
+                match step {
+                    Step::Skip => nfa.add_skip(from, pairs.intern(&[to, context])),
+                    Step::Mark => nfa.add_edge(from, MARK, MARK, pairs.intern(&[to, context])),
+                    Step::Look(look) => {
+                        if let Some(next) = contexts.oblige(context, look, self.budget)? {
+                            nfa.add_skip(from, pairs.intern(&[to, next]));
+                        }
+                    }
+                    Step::Class(ranges) => {
+                        let moves = contexts.moves(context, self.budget)?;
+                        self.budget.spend(ranges.len())?;
+                        for (lo, hi) in ranges.iter().copied().flat_map(alphabet::labels) {
+                            let moves = &moves[moves.partition_point(|edge| edge.hi < lo)..];
+                            for edge in moves.iter().take_while(|edge| edge.lo <= hi) {
+                                let to = pairs.intern(&[to, edge.to]);
+                                nfa.add_edge(from, edge.lo.max(lo), edge.hi.min(hi), to);
+                            }
+                        }
+                    }
+                }
+                alphabet::check_size(pairs.len(), nfa.size(), self.budget)?;
+            }
+            self.budget.spend(steps.get(state).len() + 3 * (nfa.size() - size_before))?;
+        }
+        alphabet::minimal(&nfa, self.budget)
+    }
+}
+
+const START: u32 = 0;
+const END: u32 = 1;
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Skip,
+    Mark,
+    Class(&'a [(char, char)]),
+    /// An index into [`Program::looks`].
+    Look(u32),
+}
+
+/// Thompson's automaton from [`START`] to [`END`], in which a lookaround is still one step.
+struct Program<'a> {
+    states: u32,
+    steps: Vec<(u32, (Step<'a>, u32))>,
+    looks: Vec<NodeId>,
+    /// `(from, node, to)`. No step of the node enters `from` or leaves `to`.
+    unbuilt: Vec<(u32, NodeId, u32)>,
+}
+
+impl<'a> Program<'a> {
+    fn unroll(tree: &'a Tree, parts: &[Part], budget: &Budget) -> Result<Self, Error> {
+        let mut program = Self { states: 2, steps: vec![], looks: vec![], unbuilt: vec![] };
+        let last = parts.iter().fold(START, |from, part| match *part {
+            Part::Node(node) => program.append(from, node),
+            Part::Mark => {
+                let to = program.add_state();
+                program.steps.push((from, (Step::Mark, to)));
+                to
+            }
+        });
+        program.skip(last, END);
+        let mut look_numbers = FxHashMap::default();
+        while let Some((from, id, to)) = program.unbuilt.pop() {
+            match *tree.node(id) {
+                Node::Class(ref ranges) => program.steps.push((from, (Step::Class(ranges), to))),
+                Node::Choice(ref items) => {
+                    program.unbuilt.extend(items.iter().map(|&item| (from, item, to)));
+                }
+                Node::Sequence(ref items) => {
+                    let last = items.iter().fold(from, |from, &item| program.append(from, item));
+                    program.skip(last, to);
+                }
+                Node::Repeat { item, min, max, .. } => {
+                    let copies = u32::try_from(max.unwrap_or(min)).unwrap_or(u32::MAX);
+                    budget.check_states(program.states.saturating_add(copies) as usize)?;
+                    program.repeat(from, item, min, max, to);
+                }
+                Node::Look { .. } => {
+                    let number = *look_numbers.entry(id).or_insert_with(|| {
+                        program.looks.push(id);
+                        program.looks.len() as u32 - 1
+                    });
+                    program.steps.push((from, (Step::Look(number), to)));
+                }
+            }
+            budget.spend(3)?;
+            let steps = program.steps.len() + program.unbuilt.len();
+            alphabet::check_size(program.states as usize, steps, budget)?;
+        }
+        Ok(program)
+    }
+
+    fn repeat(&mut self, from: u32, item: NodeId, min: u64, max: Option<u64>, to: u32) {
+        let mut at = from;
+        for count in 0..max.unwrap_or(min.saturating_sub(1)) {
+            if count >= min {
+                self.skip(at, to);
+            }
+            at = self.append(at, item);
+        }
+        if max.is_none() {
+            let again = self.add_state();
+            self.skip(at, again);
+            at = self.append(again, item);
+            self.skip(at, again);
+            if min == 0 {
+                self.skip(from, to);
+            }
+        }
+        self.skip(at, to);
+    }
+
+    fn add_state(&mut self) -> u32 {
+        self.states += 1;
+        self.states - 1
+    }
+
+    fn append(&mut self, from: u32, node: NodeId) -> u32 {
+        let to = self.add_state();
+        self.unbuilt.push((from, node, to));
+        to
+    }
+
+    fn skip(&mut self, from: u32, to: u32) {
+        self.steps.push((from, (Step::Skip, to)));
+    }
+}
+
+/// A lookaround's number, and a state of its automaton.
+type Run = (u32, u32);
+
+/// What the lookarounds know at a place in the text. Context 0 is the start.
+struct Contexts<'a> {
+    looks: Vec<&'a Look>,
+    /// One run for each lookaround that has not read the mark, then the obligations, sorted.
+    runs: Interner<Run>,
+    moves: FxHashMap<u32, Vec<Edge>>,
+    move_count: usize,
+}
+
+impl<'a> Contexts<'a> {
+    fn new(looks: Vec<&'a Look>) -> Self {
+        let mut runs = Interner::default();
+        runs.intern(&Vec::from_iter((0..looks.len() as u32).map(|look| (look, 0))));
+        Self { looks, runs, moves: FxHashMap::default(), move_count: 0 }
+    }
+
+    fn may_end(&self, context: u32) -> bool {
+        self.runs.get(context)[self.looks.len()..].iter().all(|&(look, state)| {
+            let look = self.looks[look as usize];
+            look.marked_texts.accepts_in(state) != look.negated
+        })
+    }
+
+    /// The context after passing a lookaround; `None` if it fails here.
+    fn oblige(&mut self, context: u32, look: u32, budget: &Budget) -> Result<Option<u32>, Error> {
+        let mut runs = self.runs.get(context).to_vec();
+        self.spend(runs.len(), budget)?;
+        let unmarked = Some(runs[look as usize].1).filter(|&state| state != DEAD);
+        let dfa = &self.looks[look as usize].marked_texts;
+        runs.push((look, unmarked.and_then(|state| dfa.next(state, MARK)).unwrap_or(DEAD)));
+        Ok(self.settle(runs))
+    }
+
+    /// Where each character leads, unless it breaks an obligation.
+    fn moves(&mut self, context: u32, budget: &Budget) -> Result<&[Edge], Error> {
+        if !self.moves.contains_key(&context) {
+            let runs = self.runs.get(context).to_vec();
+            let edges_of = |&(look, state): &Run| {
+                alphabet::edges_of(&self.looks[look as usize].marked_texts, state)
+            };
+            let mut lists: Vec<_> = runs.iter().map(edges_of).collect();
+            let ranges: usize = lists.iter().map(|edges| edges.len()).sum();
+            self.spend(ranges.saturating_mul(runs.len()), budget)?;
+            let mut moves = Vec::new();
+            alphabet::overlay(&mut lists, |lo, hi, targets| {
+                let next = runs.iter().zip(targets).map(|(&(look, _), &to)| (look, to)).collect();
+                if let Some(to) = self.settle(next) {
+                    push_joined(&mut moves, 0, Edge { lo, hi, to });
+                }
+            });
+            self.move_count += moves.len();
+            self.moves.insert(context, moves);
+        }
+        Ok(&self.moves[&context])
+    }
+
+    /// Drops the obligations that are met whatever follows; `None` if one can no longer be met.
+    fn settle(&mut self, mut runs: Vec<Run>) -> Option<u32> {
+        let mut obligations = runs.split_off(self.looks.len());
+        obligations.sort_unstable();
+        obligations.dedup();
+        for (number, state) in obligations {
+            let look = self.looks[number as usize];
+            if state != DEAD && !alphabet::accepts_anything_from(&look.marked_texts, state) {
+                runs.push((number, state));
+            } else if (state != DEAD) == look.negated {
+                return None;
+            }
+        }
+        Some(self.runs.intern(&runs))
+    }
+
+    fn spend(&self, runs: usize, budget: &Budget) -> Result<(), Error> {
+        budget.spend(runs.saturating_mul(4))?;
+        let held = self.runs.heap_bytes() + self.move_count * size_of::<Edge>();
+        budget.check_memory(held.saturating_add(runs.saturating_mul(size_of::<Run>())))
+    }
+}

@@ -1,0 +1,15 @@
+//! Regular languages over characters: patterns as people write them, and minimal automata that
+//! can be intersected and complemented.
+
+mod alphabet;
+mod determinize;
+mod language;
+mod parse;
+mod pattern;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+pub(crate) use language::Language;
+pub(crate) use parse::{PatternError, Syntax};
+pub(crate) use pattern::{Anchoring, Pattern};

@@ -1,0 +1,141 @@
+//! Sets of characters: brackets, shorthands, and letter case.
+
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
+
+use super::escapes::Escape;
+use super::{Parser, PatternError, Syntax};
+
+/// The characters in inclusive ranges of code points.
+pub(super) fn class_of(ranges: &[(u32, u32)]) -> ClassUnicode {
+    ClassUnicode::new(ranges.iter().filter_map(|&(first, last)| {
+        let first = char::from_u32(first).unwrap_or('\u{E000}');
+        let last = char::from_u32(last).unwrap_or('\u{D7FF}');
+        (first <= last).then(|| ClassUnicodeRange::new(first, last))
+    }))
+}
+
+/// The class that `regex-syntax` knows by this spelling.
+pub(super) fn known_class(spelling: &str) -> Option<ClassUnicode> {
+    match regex_syntax::parse(spelling).ok()?.into_kind() {
+        HirKind::Class(Class::Unicode(class)) => Some(class),
+        HirKind::Class(Class::Bytes(class)) => class.to_unicode_class(),
+        HirKind::Literal(literal) => {
+            let only = str::from_utf8(&literal.0).ok()?.chars().next()?;
+            Some(ClassUnicode::new([ClassUnicodeRange::new(only, only)]))
+        }
+        _ => None,
+    }
+}
+
+impl Parser<'_> {
+    /// `\d`, `\w` or `\s`.
+    pub(super) fn shorthand(&self, letter: char) -> ClassUnicode {
+        let spelling = match (letter, self.flags.unicode) {
+            ('d', false) => return class_of(&[(0x30, 0x39)]),
+            ('w', false) => {
+                return class_of(&[(0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A)]);
+            }
+            ('d', true) => r"\p{Nd}",
+            ('w', true) => r"[\p{L}\p{N}_]",
+            _ if self.syntax == Syntax::Ecma => r"[\t-\r\p{Zs}\u2028\u2029\uFEFF]",
+            (_, false) => return class_of(&[(0x09, 0x0D), (0x20, 0x20)]),
+            (_, true) => r"[\s\x1C-\x1F]",
+        };
+        known_class(spelling).expect("regex-syntax has its Unicode tables")
+    }
+
+    /// What `.` matches.
+    pub(super) fn within_line(&self) -> ClassUnicode {
+        let mut class = match self.syntax {
+            Syntax::Ecma => class_of(&[(0x0A, 0x0A), (0x0D, 0x0D), (0x2028, 0x2029)]),
+            Syntax::Regex | Syntax::Python => class_of(&[(0x0A, 0x0A)]),
+        };
+        class.negate();
+        class
+    }
+
+    /// Adds the other letter cases, if case is ignored.
+    pub(super) fn fold(
+        &self,
+        mut class: ClassUnicode,
+        start: usize,
+    ) -> Result<ClassUnicode, PatternError> {
+        if self.flags.ignore_case {
+            self.spend(class.iter().map(ClassUnicodeRange::len).sum(), start)?;
+            class.case_fold_simple();
+        }
+        Ok(class)
+    }
+
+    /// Reads the class whose `[` is at `start`.
+    pub(super) fn bracketed_class(&mut self, start: usize) -> Result<ClassUnicode, PatternError> {
+        let negated = self.eat("^");
+        let first_member = self.at;
+        let mut ranges = Vec::new();
+        let mut named = ClassUnicode::empty();
+        // Only ECMA-262 has an empty class; elsewhere a first `]` is a member.
+        while (self.at == first_member && self.syntax != Syntax::Ecma) || !self.eat("]") {
+            let member_start = self.at;
+            let mut members = vec![self.member(start)?];
+            if !self.rest().starts_with("-]") && self.eat("-") {
+                members.extend([Escape::CodePoint('-'.into()), self.member(start)?]);
+            }
+            if let [Escape::CodePoint(first), _, Escape::CodePoint(last)] = *members {
+                if last < first {
+                    return Err(self
+                        .syntax_error(member_start, "this range runs backwards")
+                        .with_help("write `\\-` for a hyphen"));
+                }
+                ranges.push((first, last));
+                members.clear();
+            }
+            // Beside a shorthand, as in `[\w-.]`, a hyphen stands for itself.
+            for member in members {
+                match member {
+                    Escape::CodePoint(code) => ranges.push((code, code)),
+                    Escape::Class(class) => named.union(&class),
+                }
+            }
+            self.spend(4 + named.ranges().len(), member_start)?;
+        }
+        let mut class = self.fold(class_of(&ranges), start)?;
+        class.union(&named);
+        if negated {
+            class.negate();
+        }
+        Ok(class)
+    }
+
+    fn member(&mut self, class_start: usize) -> Result<Escape, PatternError> {
+        let start = self.at;
+        if self.syntax != Syntax::Ecma {
+            if let Some(class) = self.posix_class() {
+                return Ok(Escape::Class(self.fold(class, start)?));
+            }
+            if ["&&[", "--[", "~~["].into_iter().any(|operator| self.eat(operator)) {
+                return Err(self
+                    .unsupported(start, "regex dialects disagree on operators between classes")
+                    .with_help("write a lookahead, as in `(?![aeiou])[a-z]`, or escape the `[`"));
+            }
+        }
+        match self.next() {
+            Some('\\') => self.escape(start, true),
+            Some(member) => Ok(Escape::CodePoint(member.into())),
+            None => {
+                self.at = class_start + 1;
+                Err(self.syntax_error(class_start, "this `[` is never closed"))
+            }
+        }
+    }
+
+    /// `[:alpha:]` or `[:^alpha:]`.
+    fn posix_class(&mut self) -> Option<ClassUnicode> {
+        let inside = self.rest().strip_prefix("[:")?;
+        let length = inside.find(|letter: char| !letter.is_ascii_lowercase() && letter != '^')?;
+        let (name, rest) = inside.split_at(length);
+        let kind = name.strip_prefix('^').unwrap_or(name);
+        regex_syntax::ast::ClassAsciiKind::from_name(kind).filter(|_| rest.starts_with(":]"))?;
+        self.at += length + "[::]".len();
+        known_class(&format!("[[:{name}:]]"))
+    }
+}

@@ -1,0 +1,97 @@
+//! The parsed form of regular expressions.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::error::Error;
+use crate::limits::Budget;
+
+/// An index into a [`Tree`]. A node's children have lower ids than the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct NodeId(u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Node {
+    /// One character, from sorted and disjoint inclusive ranges.
+    Class(Box<[(char, char)]>),
+    Sequence(Box<[NodeId]>),
+    Choice(Box<[NodeId]>),
+    Repeat {
+        item: NodeId,
+        min: u64,
+        max: Option<u64>,
+        lazy: bool,
+    },
+    /// Matches the empty string where `item` matches next to it. Anchors and word boundaries are
+    /// written with it.
+    Look {
+        item: NodeId,
+        behind: bool,
+        negated: bool,
+    },
+}
+
+impl Node {
+    fn children(&self) -> &[NodeId] {
+        match self {
+            Self::Class(_) => &[],
+            Self::Sequence(items) | Self::Choice(items) => items,
+            Self::Repeat { item, .. } | Self::Look { item, .. } => std::slice::from_ref(item),
+        }
+    }
+}
+
+/// Any number of regular expressions. Equal nodes are stored once.
+#[derive(Clone, Debug)]
+pub(crate) struct Tree {
+    nodes: Vec<Node>,
+    ids: FxHashMap<Node, NodeId>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        let mut tree = Self { nodes: Vec::new(), ids: FxHashMap::default() };
+        tree.add(Node::Class([('\0', char::MAX)].into()));
+        tree.add(Node::Repeat { item: Self::ANY_CHAR, min: 0, max: None, lazy: false });
+        tree.add(Node::Look { item: Self::ANY_CHAR, behind: true, negated: true });
+        tree.add(Node::Look { item: Self::ANY_CHAR, behind: false, negated: true });
+        tree
+    }
+}
+
+impl Tree {
+    pub const ANY_CHAR: NodeId = NodeId(0);
+    pub const ANY_TEXT: NodeId = NodeId(1);
+    pub const TEXT_START: NodeId = NodeId(2);
+    pub const TEXT_END: NodeId = NodeId(3);
+
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+
+    pub fn add(&mut self, node: Node) -> NodeId {
+        if let Node::Sequence(items) | Node::Choice(items) = &node
+            && let [only] = **items
+        {
+            return only;
+        }
+        *self.ids.entry(node).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            NodeId(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    /// `roots` and every node inside them, children first.
+    pub fn descendants(&self, roots: &[NodeId], budget: &Budget) -> Result<Vec<NodeId>, Error> {
+        let mut seen = FxHashSet::default();
+        let mut found: Vec<_> = roots.iter().copied().filter(|&root| seen.insert(root)).collect();
+        let mut next = 0;
+        while let Some(&id) = found.get(next) {
+            let children = self.node(id).children();
+            budget.spend(8 + children.len())?;
+            found.extend(children.iter().filter(|&&child| seen.insert(child)));
+            next += 1;
+        }
+        found.sort_unstable();
+        Ok(found)
+    }
+}
