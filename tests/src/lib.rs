@@ -1,1 +1,5 @@
 //! Slow, obviously right oracles and seeded generators, shared by the tests that cross crates.
+
+pub mod earley;
+pub mod generate;
+pub mod grammar;
