@@ -1,0 +1,142 @@
+//! The pushdown automaton: deterministic *modules* that call each other.
+//!
+//! Module 0 is the start, and nothing calls it. No other module matches the empty string.
+
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::arrays::{Reader, write};
+use super::{are_offsets, require};
+use crate::LoadError;
+
+/// A state's edges and calls end where the next state's begin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct State {
+    pub first_edge: u32,
+    pub first_call: u32,
+    /// 1 when the module may return here, otherwise 0.
+    pub accepting: u32,
+}
+
+/// Reads one symbol in `lo..=hi`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Edge {
+    pub lo: u32,
+    pub hi: u32,
+    pub to: u32,
+}
+
+/// Runs `module`, and goes on in state `to` when it returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Call {
+    pub module: u32,
+    pub to: u32,
+}
+
+/// `modules` and `states` each end with an entry that only closes the last range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Automaton<'a> {
+    /// Bytes and letters together.
+    pub symbol_count: u32,
+    /// Each module's first state, which is its start.
+    pub modules: &'a [u32],
+    pub states: &'a [State],
+    pub edges: &'a [Edge],
+    pub calls: &'a [Call],
+}
+
+impl<'a> Automaton<'a> {
+    pub(super) fn write(&self, out: &mut dyn FnMut(&[u8])) {
+        write(out, &[self.symbol_count]);
+        write(out, self.modules);
+        write(out, self.states);
+        write(out, self.edges);
+        write(out, self.calls);
+    }
+
+    pub(super) fn read(reader: &mut Reader<'a>) -> Result<Self, LoadError> {
+        let automaton = Self {
+            symbol_count: reader.value("symbol count")?,
+            modules: reader.array("modules")?,
+            states: reader.array("states")?,
+            edges: reader.array("edges")?,
+            calls: reader.array("calls")?,
+        };
+        automaton.validate()?;
+        Ok(automaton)
+    }
+
+    fn validate(&self) -> Result<(), LoadError> {
+        require(are_offsets(self.states.iter().map(|s| s.first_edge), self.edges.len()), "states")?;
+        require(are_offsets(self.states.iter().map(|s| s.first_call), self.calls.len()), "states")?;
+        require(self.states.iter().all(|state| state.accepting <= 1), "states")?;
+        require(are_offsets(self.modules.iter().copied(), self.state_count()), "modules")?;
+        require(self.modules.len() > 1 && self.modules.is_sorted_by(|a, b| a < b), "modules")?;
+        for module in 0..self.module_count() as u32 {
+            let states = self.states_of(module);
+            require(module == 0 || !self.accepts_in(states.start), "modules")?;
+            // This order is what ends a chain of calls that reads nothing.
+            require(self.calls_of(states.start).iter().all(|call| call.module > module), "calls")?;
+            let edge_fits = |edge: &Edge| {
+                edge.lo <= edge.hi && edge.hi < self.symbol_count && states.contains(&edge.to)
+            };
+            let callable = 1..self.module_count() as u32;
+            let call_fits = |c: &Call| callable.contains(&c.module) && states.contains(&c.to);
+            for state in states.clone() {
+                let edges = self.edges_of(state);
+                require(edges.is_sorted_by(|a, b| a.hi < b.lo), "edges")?;
+                require(edges.iter().all(edge_fits), "edges")?;
+                require(self.calls_of(state).iter().all(call_fits), "calls")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn module_count(&self) -> usize {
+        self.modules.len() - 1
+    }
+
+    pub fn state_count(&self) -> usize {
+        self.states.len() - 1
+    }
+
+    #[inline]
+    pub fn states_of(&self, module: u32) -> Range<u32> {
+        self.modules[module as usize]..self.modules[module as usize + 1]
+    }
+
+    #[inline]
+    pub fn accepts_in(&self, state: u32) -> bool {
+        self.states[state as usize].accepting != 0
+    }
+
+    #[inline]
+    pub fn edges_of(&self, state: u32) -> &'a [Edge] {
+        let bounds = &self.states[state as usize..state as usize + 2];
+        &self.edges[bounds[0].first_edge as usize..bounds[1].first_edge as usize]
+    }
+
+    #[inline]
+    pub fn calls_of(&self, state: u32) -> &'a [Call] {
+        let bounds = &self.states[state as usize..state as usize + 2];
+        &self.calls[bounds[0].first_call as usize..bounds[1].first_call as usize]
+    }
+
+    /// Where `state`'s own edge on `symbol` leads.
+    #[inline]
+    pub fn next(&self, state: u32, symbol: u32) -> Option<u32> {
+        let edges = self.edges_of(state);
+        let edge = edges.get(edges.partition_point(|edge| edge.hi < symbol))?;
+        (edge.lo <= symbol).then_some(edge.to)
+    }
+
+    /// Whether `state` has an edge or a call, and so can do more than return.
+    #[inline]
+    pub fn can_go_on(&self, state: u32) -> bool {
+        !self.edges_of(state).is_empty() || !self.calls_of(state).is_empty()
+    }
+}

@@ -1,0 +1,214 @@
+//! The derived part: tables that make masks fast, and that can be rebuilt from the core alone.
+//!
+//! A *condition* of a module is a question about the stack below it, such as "can it go on with
+//! `);`?". A *row* maps the conditions that hold to a set of items. A state's row gives token
+//! classes. The row of a module's return state gives that module's conditions.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::arrays::{Reader, write};
+use super::{Core, Header, are_offsets, require};
+use crate::LoadError;
+use crate::bits::{self, words_for};
+
+/// Changes whenever this part's layout or meaning does.
+pub const DERIVED_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct StateInfo {
+    pub module: u32,
+    pub row: u32,
+}
+
+/// A module's returns end where the next module's begin.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ModuleInfo {
+    pub conditions: u32,
+    pub first_return: u32,
+}
+
+/// A state that a module can return to. A module's returns are sorted by state.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Return {
+    pub state: u32,
+    pub row: u32,
+}
+
+/// A range of [`Derived::words`]: a list of items, or with [`Set::DENSE`] in `len`, a bitset.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Set {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Set {
+    pub const DENSE: u32 = 1 << 31;
+}
+
+/// A row's sets and blocks end where the next row's begin. Its first set holds the items that
+/// need no condition; one set follows for each bit of its blocks.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Row {
+    pub first_set: u32,
+    pub first_block: u32,
+    /// Every item is below this.
+    pub items: u32,
+}
+
+/// The conditions from `32 * word` on for which a row has a set.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Block {
+    pub word: u32,
+    pub bits: u32,
+}
+
+/// `modules` and `rows` each end with an entry that only closes the last range.
+#[derive(Clone, Copy, Debug)]
+pub struct Derived<'a> {
+    pub states: &'a [StateInfo],
+    pub modules: &'a [ModuleInfo],
+    pub returns: &'a [Return],
+    /// For each module, the bitset of the symbols that it can start with.
+    pub firsts: &'a [u32],
+    pub rows: &'a [Row],
+    pub blocks: &'a [Block],
+    pub sets: &'a [Set],
+    pub words: &'a [u32],
+    /// Class bitsets that masks are often near, the most useful first.
+    pub bases: &'a [u32],
+}
+
+impl<'a> Derived<'a> {
+    pub fn write(&self, out: &mut dyn FnMut(&[u8])) {
+        write(out, self.states);
+        write(out, self.modules);
+        write(out, self.returns);
+        write(out, self.firsts);
+        write(out, self.rows);
+        write(out, self.blocks);
+        write(out, self.sets);
+        write(out, self.words);
+        write(out, self.bases);
+    }
+
+    /// Borrows the tables from `bytes`, after checking every offset and index in them.
+    pub fn read(bytes: &'a [u8], header: &Header, core: &Core<'_>) -> Result<Self, LoadError> {
+        let mut reader = Reader(bytes);
+        let derived = Self {
+            states: reader.array("state rows")?,
+            modules: reader.array("conditions")?,
+            returns: reader.array("return rows")?,
+            firsts: reader.array("first symbols")?,
+            rows: reader.array("rows")?,
+            blocks: reader.array("rows")?,
+            sets: reader.array("sets")?,
+            words: reader.array("sets")?,
+            bases: reader.array("bases")?,
+        };
+        require(reader.0.is_empty(), "derived part")?;
+        derived.validate_rows()?;
+        derived.validate_uses(core)?;
+        let words = words_for(core.class_count());
+        let expected = words.checked_mul(header.base_count as usize);
+        require(Some(derived.bases.len()) == expected, "bases")?;
+        let fits = |base| bits::all_below(base, header.class_count);
+        require(derived.bases.chunks(words).all(fits), "bases")?;
+        Ok(derived)
+    }
+
+    fn validate_rows(&self) -> Result<(), LoadError> {
+        require(are_offsets(self.rows.iter().map(|r| r.first_set), self.sets.len()), "rows")?;
+        require(are_offsets(self.rows.iter().map(|r| r.first_block), self.blocks.len()), "rows")?;
+        // Sets follow each other, so checking them all reads each word once.
+        let mut end = 0;
+        for (row, id) in self.rows[..self.rows.len() - 1].iter().zip(0..) {
+            let (sets, blocks) = self.row(id);
+            let conditions: usize = blocks.iter().map(|b| b.bits.count_ones() as usize).sum();
+            require(sets.len() == 1 + conditions, "rows")?;
+            for set in sets {
+                let len = (set.len & !Set::DENSE) as usize;
+                require(set.start as usize == end && len <= self.words.len() - end, "sets")?;
+                let words = &self.words[end..end + len];
+                end += len;
+                let fits = match set.len & Set::DENSE {
+                    0 => words.iter().all(|&item| item < row.items),
+                    _ => bits::all_below(words, row.items),
+                };
+                require(fits, "sets")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_uses(&self, core: &Core<'_>) -> Result<(), LoadError> {
+        let rows = &self.rows[..self.rows.len() - 1];
+        let fits = |row: u32, items: u32| rows.get(row as usize).is_some_and(|r| r.items <= items);
+        let first_words = words_for(core.automaton.symbol_count as usize)
+            .checked_mul(core.automaton.module_count());
+        require(Some(self.firsts.len()) == first_words, "first symbols")?;
+        require(self.states.len() == core.automaton.state_count(), "state rows")?;
+        require(self.modules.len() == core.automaton.modules.len(), "conditions")?;
+        let first_returns = self.modules.iter().map(|module| module.first_return);
+        require(are_offsets(first_returns, self.returns.len()), "return rows")?;
+        for module in 0..core.automaton.module_count() as u32 {
+            // Each condition is an item of some row, which bounds the memory of a stack node.
+            let conditions = self.modules[module as usize].conditions;
+            require(words_for(conditions as usize) <= self.words.len(), "conditions")?;
+            for state in core.automaton.states_of(module) {
+                let info = self.states[state as usize];
+                let fits = fits(info.row, core.class_count() as u32);
+                require(info.module == module && fits, "state rows")?;
+            }
+            let returns = self.returns_of(module);
+            require(returns.is_sorted_by(|a, b| a.state < b.state), "return rows")?;
+            require(returns.iter().all(|entry| fits(entry.row, conditions)), "return rows")?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn row(&self, row: u32) -> (&'a [Set], &'a [Block]) {
+        let bounds = &self.rows[row as usize..row as usize + 2];
+        (
+            &self.sets[bounds[0].first_set as usize..bounds[1].first_set as usize],
+            &self.blocks[bounds[0].first_block as usize..bounds[1].first_block as usize],
+        )
+    }
+
+    #[inline]
+    pub(crate) fn returns_of(&self, module: u32) -> &'a [Return] {
+        let bounds = &self.modules[module as usize..module as usize + 2];
+        &self.returns[bounds[0].first_return as usize..bounds[1].first_return as usize]
+    }
+
+    /// Adds to `out` the items that `row` gives when the conditions in `holding` hold.
+    #[inline]
+    pub(crate) fn apply(&self, row: u32, holding: &[u32], out: &mut [u32]) {
+        let (sets, blocks) = self.row(row);
+        self.insert(sets[0], out);
+        let mut first = 1;
+        for block in blocks {
+            let held = holding.get(block.word as usize).map_or(0, |word| word & block.bits);
+            for bit in bits::ones(held) {
+                let rank = (block.bits & ((1 << bit) - 1)).count_ones();
+                self.insert(sets[first + rank as usize], out);
+            }
+            first += block.bits.count_ones() as usize;
+        }
+    }
+
+    #[inline]
+    fn insert(&self, set: Set, out: &mut [u32]) {
+        let words = &self.words[set.start as usize..][..(set.len & !Set::DENSE) as usize];
+        match set.len & Set::DENSE {
+            0 => words.iter().for_each(|&item| bits::insert(out, item)),
+            _ => bits::insert_all(out, words),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The artifact's layout, which `docs/artifact-format.md` specifies.
+//!
+//! This module is how the compiler writes what the runtime reads. It is not a stable API.
+
+mod arrays;
+mod automaton;
+mod container;
+mod core_part;
+mod derived;
+mod unpack;
+
+pub use automaton::{Automaton, Call, Edge, State};
+pub use container::{Container, FORMAT_VERSION, Header, MAGIC, Part, seal};
+pub use core_part::{Class, Core, NO_LETTER, TokenClasses};
+pub use derived::{Block, DERIVED_VERSION, Derived, ModuleInfo, Return, Row, Set, StateInfo};
+pub use unpack::Unpacker;
+
+pub use crate::bits::{contains, insert, insert_all, members, words_for};
+
+use crate::LoadError;
+
+/// Symbols below this are bytes. The others are letters, each standing for a set of tokens.
+pub const FIRST_LETTER: u32 = 256;
+
+/// A rule of the format that `table` must keep.
+fn require(holds: bool, table: &'static str) -> Result<(), LoadError> {
+    if holds { Ok(()) } else { Err(LoadError::Damaged(table)) }
+}
+
+/// Whether `offsets` go from 0 to `end` and never fall, so that neighbours bound valid ranges.
+fn are_offsets(mut offsets: impl Iterator<Item = u32>, end: usize) -> bool {
+    offsets.next() == Some(0)
+        && offsets.try_fold(0, |last, next| (last <= next).then_some(next))
+            == u32::try_from(end).ok()
+}

@@ -1,0 +1,77 @@
+//! How a matcher's buffer is divided: history, caches, records, and the lists of one step.
+//!
+//! The records start at a fixed place, so the buffer can grow at its end.
+
+use super::mask::{MASK_SLOTS, slot_len};
+use super::step::{COVER_SLOTS, List, Memo, STEP_SLOTS, Stepper};
+use super::store::{INDEX_SLOTS, Store};
+use crate::tables::Tables;
+
+/// The least room for records and lists that a matcher starts with.
+pub(super) const MIN_ROOM: usize = 256;
+const MEMO_WORDS: usize = 3 * (STEP_SLOTS + COVER_SLOTS);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    /// The positions that can be rolled back to: a ring.
+    pub history_len: usize,
+    mask_words: usize,
+}
+
+pub(super) struct Parts<'s> {
+    pub history: &'s mut [u32],
+    pub masks: &'s mut [u32],
+    pub stepper: Stepper<'s>,
+}
+
+impl Layout {
+    pub fn new(tables: &Tables<'_>, rollback_window: usize) -> Self {
+        Self { history_len: rollback_window, mask_words: MASK_SLOTS * slot_len(tables) }
+    }
+
+    /// The words before the records.
+    #[inline]
+    pub fn fixed_len(&self) -> usize {
+        self.history_len.saturating_add(self.mask_words + MEMO_WORDS + INDEX_SLOTS)
+    }
+
+    /// The words whose contents name records, and that must be zeroed when those move.
+    pub fn caches(&self) -> core::ops::Range<usize> {
+        self.history_len..self.fixed_len() - INDEX_SLOTS
+    }
+
+    #[inline]
+    pub fn split<'s>(
+        &self,
+        tables: &'s Tables<'s>,
+        buffer: &'s mut [u32],
+        used: &'s mut usize,
+        work_left: u64,
+    ) -> Parts<'s> {
+        let (history, rest) = buffer.split_at_mut(self.history_len);
+        let (masks, rest) = rest.split_at_mut(self.mask_words);
+        let (memos, rest) = rest.split_at_mut(MEMO_WORDS);
+        let (steps, covers) = memos.split_at_mut(3 * STEP_SLOTS);
+        let (index, room) = rest.split_at_mut(INDEX_SLOTS);
+        let list_len = room.len() / 16;
+        let (words, lists) = room.split_at_mut(room.len() - 3 * list_len);
+        let (heads, lists) = lists.split_at_mut(list_len);
+        let (edges, calls) = lists.split_at_mut(list_len);
+        let stepper = Stepper {
+            tables,
+            store: Store { words, used, index: exactly(index) },
+            steps: Memo(exactly(steps.as_chunks_mut().0)),
+            covers: Memo(exactly(covers.as_chunks_mut().0)),
+            heads: List::new(heads),
+            edges: List::new(edges),
+            calls: List::new(calls),
+            work_left,
+        };
+        Parts { history, masks, stepper }
+    }
+}
+
+#[inline]
+fn exactly<T, const N: usize>(slice: &mut [T]) -> &mut [T; N] {
+    slice.try_into().expect("the piece was cut to this length")
+}

@@ -1,0 +1,99 @@
+//! What a matcher allows at one position.
+
+use super::store::{COMPLETE, Store};
+use crate::tables::Tables;
+use crate::{MatchError, bits};
+
+/// The tokens that may come next.
+#[derive(Clone, Copy, Debug)]
+pub struct Mask<'m> {
+    tables: &'m Tables<'m>,
+    classes: &'m [u32],
+    stop_ids: &'m [u32],
+    base: u32,
+    complete: bool,
+}
+
+impl<'m> Mask<'m> {
+    /// The tables whose classes this mask is over.
+    pub fn tables(&self) -> &'m Tables<'m> {
+        self.tables
+    }
+
+    /// The allowed classes, as a bitset with the lowest bit first. It does not speak for stop ids.
+    pub fn classes(&self) -> &'m [u32] {
+        self.classes
+    }
+
+    /// The ids that are allowed exactly when the text is complete, whatever their classes.
+    pub fn stop_ids(&self) -> &'m [u32] {
+        self.stop_ids
+    }
+
+    /// Whether the text so far is in the language.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// Whether `token` may come next.
+    pub fn allows(&self, token: u32) -> bool {
+        if self.stop_ids.contains(&token) {
+            return self.complete;
+        }
+        self.tables.class_of(token).is_some_and(|class| bits::contains(self.classes, class))
+    }
+
+    /// Writes the standard token bitmask: lowest bit first, 1 for allowed. `out` may be wider than
+    /// [`Tables::bitmask_words`]; the ids past the vocabulary are masked.
+    pub fn fill_bitmask(&self, out: &mut [u32]) -> Result<(), MatchError> {
+        let needed = self.tables.bitmask_words();
+        let (out, padding) =
+            out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
+        padding.fill(0);
+        self.tables.expander.expand(self.classes, self.base, out);
+        let write = if self.complete { bits::insert } else { bits::remove };
+        self.stop_ids.iter().for_each(|&id| write(out, id));
+        Ok(())
+    }
+
+    pub(super) fn unless_empty(self) -> Result<Self, MatchError> {
+        let has_text = |class| {
+            self.tables.expander.members_of(class).iter().any(|id| !self.stop_ids.contains(id))
+        };
+        let can_stop = self.complete && !self.stop_ids.is_empty();
+        let allows_any = can_stop || bits::members(self.classes).any(has_text);
+        if allows_any { Ok(self) } else { Err(MatchError::DeadEnd) }
+    }
+}
+
+/// The masks of recent positions. A slot is a position, its base, and its class mask.
+pub(super) const MASK_SLOTS: usize = 64;
+
+pub(super) fn slot_len(tables: &Tables<'_>) -> usize {
+    2 + tables.class_words()
+}
+
+/// The union of each head's row, applied to what holds of the stacks below it. So the cost does
+/// not depend on how deep they are.
+#[inline]
+pub(super) fn mask_at<'m>(
+    tables: &'m Tables<'m>,
+    store: &mut Store<'_>,
+    cache: &'m mut [u32],
+    stop_ids: &'m [u32],
+    position: u32,
+) -> Mask<'m> {
+    let len = slot_len(tables);
+    let slot = super::store::hash(0, &[[position, 0]]) % MASK_SLOTS;
+    let (key, classes) = cache[slot * len..][..len].split_at_mut(2);
+    if key[0] != position {
+        classes.fill(0);
+        for at in 0..store.pairs(position).len() {
+            let [state, node] = store.pairs(position)[at];
+            let row = tables.derived.states[state as usize].row;
+            tables.derived.apply(row, store.summary(tables, node), classes);
+        }
+        key.copy_from_slice(&[position, tables.expander.nearest_base(classes)]);
+    }
+    Mask { tables, classes, stop_ids, base: key[1], complete: store.kind(position) == COMPLETE }
+}

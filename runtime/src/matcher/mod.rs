@@ -1,0 +1,408 @@
+//! The matcher: follows one sequence of tokens through the grammar.
+
+mod layout;
+mod mask;
+pub(crate) mod memory;
+mod step;
+mod store;
+
+use layout::{Layout, MIN_ROOM, Parts};
+pub use mask::Mask;
+pub use memory::{Borrowed, Memory};
+use step::{Halt, Stepper};
+use store::{COMPLETE, DEAD, Pair, START, TERMINATED};
+
+use crate::format::FIRST_LETTER;
+use crate::tables::Tables;
+use crate::{MatchError, bits};
+
+/// The most stop ids that a matcher takes.
+pub const MAX_STOP_IDS: usize = 32;
+/// Records are named by their offsets, in 32 bits with a few values to spare.
+pub(crate) const MAX_BUFFER_WORDS: usize = 1 << 30;
+/// Room for a few hundred levels of nesting.
+const DEFAULT_ROOM: usize = 1 << 14;
+
+/// The options of a [`Matcher`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct MatcherOptions<'a> {
+    /// The ids that end the text, in place of the artifact's.
+    pub stop_ids: Option<&'a [u32]>,
+    /// How many steps [`Matcher::rollback`] can undo. The default is 256.
+    pub rollback_window: usize,
+    /// The most elementary operations for one token or byte. The default, 20 million, is a few
+    /// tenths of a second; only a grammar with unbounded ambiguity comes near it.
+    pub max_work: u64,
+    /// The bytes that an owned matcher may grow to. The default is 1 GiB.
+    pub max_bytes: usize,
+}
+
+impl Default for MatcherOptions<'_> {
+    fn default() -> Self {
+        Self { stop_ids: None, rollback_window: 256, max_work: 20_000_000, max_bytes: 1 << 30 }
+    }
+}
+
+/// Follows one sequence of tokens, and tells which may come next.
+///
+/// A call that refuses or fails leaves the matcher as it was. Queries take `&mut self` because
+/// they use the matcher's buffer.
+#[derive(Clone)]
+pub struct Matcher<M: Memory> {
+    memory: M,
+    progress: Progress,
+}
+
+/// All of a matcher that is not in its buffer.
+#[derive(Clone, Copy)]
+struct Progress {
+    layout: Layout,
+    stop_ids: [u32; MAX_STOP_IDS],
+    stop_count: usize,
+    max_work: u64,
+    /// The words of records.
+    used: usize,
+    /// Where the accepted text has led.
+    position: u32,
+    /// Where the call in progress has got to. It becomes the position only if all of it succeeds.
+    cursor: u32,
+    /// The next slot of the history, and how many before it can be rolled back to.
+    history_next: usize,
+    history_count: usize,
+}
+
+impl<'a> Matcher<Borrowed<'a>> {
+    /// The words of a buffer that holds a few hundred levels of nesting, and any length of flat
+    /// text. A longer one holds more; a somewhat shorter one works too.
+    pub fn buffer_len(tables: &Tables<'_>, options: &MatcherOptions<'_>) -> usize {
+        let widest = tables.derived.modules.iter().map(|module| module.conditions).max();
+        let room = DEFAULT_ROOM + 256 * bits::words_for(widest.unwrap_or(0) as usize);
+        let history = options.rollback_window.saturating_mul(16);
+        let fixed = Layout::new(tables, options.rollback_window).fixed_len();
+        fixed.saturating_add(room).saturating_add(history)
+    }
+
+    /// A matcher at the start of the text, with `buffer` as its only memory.
+    pub fn new(
+        tables: &'a Tables<'a>,
+        buffer: &'a mut [u32],
+        options: &MatcherOptions<'_>,
+    ) -> Result<Self, MatchError> {
+        let len = buffer.len().min(MAX_BUFFER_WORDS);
+        Self::with_memory(Borrowed { tables, buffer: &mut buffer[..len] }, options)
+    }
+
+    /// An independent copy, history included, in a buffer that is no shorter than this one's.
+    pub fn copy_into<'b>(&self, buffer: &'b mut [u32]) -> Result<Matcher<Borrowed<'b>>, MatchError>
+    where
+        'a: 'b,
+    {
+        let (needed, len) = (self.memory.buffer.len(), buffer.len().min(MAX_BUFFER_WORDS));
+        if len < needed {
+            return Err(MatchError::BufferTooShort { needed });
+        }
+        let live = self.progress.layout.fixed_len() + self.progress.used;
+        buffer[..live].copy_from_slice(&self.memory.buffer[..live]);
+        let memory = Borrowed { tables: self.memory.tables, buffer: &mut buffer[..len] };
+        Ok(Matcher { memory, progress: self.progress })
+    }
+}
+
+impl<M: Memory> Matcher<M> {
+    pub(crate) fn with_memory(
+        mut memory: M,
+        options: &MatcherOptions<'_>,
+    ) -> Result<Self, MatchError> {
+        let (tables, buffer) = memory.split();
+        let given = options.stop_ids.unwrap_or(tables.stop_ids());
+        if let Some(&id) = given.iter().find(|&&id| tables.class_of(id).is_none()) {
+            return Err(MatchError::TokenOutOfRange(id));
+        }
+        let mut stop_ids = [0; MAX_STOP_IDS];
+        stop_ids.get_mut(..given.len()).ok_or(MatchError::TooManyStopIds)?.copy_from_slice(given);
+        let layout = Layout::new(tables, options.rollback_window);
+        let needed = layout.fixed_len().saturating_add(MIN_ROOM);
+        if buffer.len() < needed {
+            return Err(MatchError::BufferTooShort { needed });
+        }
+        // Writing all of it now also keeps page faults out of the first steps.
+        buffer.fill(0);
+        let mut used = 0;
+        layout.split(tables, buffer, &mut used, 0).stepper.store.init(tables);
+        let progress = Progress {
+            layout,
+            stop_ids,
+            stop_count: given.len(),
+            max_work: options.max_work,
+            used,
+            position: START,
+            cursor: START,
+            history_next: 0,
+            history_count: 0,
+        };
+        Ok(Self { memory, progress })
+    }
+
+    /// The tables that this matcher runs on.
+    pub fn tables(&self) -> &Tables<'_> {
+        self.memory.tables()
+    }
+
+    /// The ids that end the text. They never match as text.
+    pub fn stop_ids(&self) -> &[u32] {
+        &self.progress.stop_ids[..self.progress.stop_count]
+    }
+
+    /// Whether the text so far is in the language, so that a stop token is allowed.
+    pub fn is_complete(&self) -> bool {
+        store::kind(self.records(), self.progress.position) == COMPLETE
+    }
+
+    /// Whether a stop token has been accepted. From then on only stop tokens are allowed.
+    pub fn is_terminated(&self) -> bool {
+        self.progress.position == TERMINATED
+    }
+
+    /// The tokens that may come next. If there are none, that is [`MatchError::DeadEnd`].
+    #[inline]
+    pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
+        self.mask_at(self.progress.position).unless_empty()
+    }
+
+    /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
+    #[inline]
+    pub fn fill_bitmask(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
+        self.mask()?.fill_bitmask(out)
+    }
+
+    /// Whether `token` may come next.
+    pub fn allows(&mut self, token: u32) -> bool {
+        self.mask_at(self.progress.position).allows(token)
+    }
+
+    /// Advances over `token` if it is allowed. An id outside the vocabulary never is.
+    #[inline]
+    pub fn accept(&mut self, token: u32) -> Result<bool, MatchError> {
+        self.progress.cursor = self.progress.position;
+        let accepted = self.read_token(token)?;
+        if accepted {
+            self.commit();
+        }
+        Ok(accepted)
+    }
+
+    /// Advances over all of `bytes`, or none. It counts as one step for a rollback.
+    pub fn accept_bytes(&mut self, bytes: &[u8]) -> Result<bool, MatchError> {
+        self.progress.cursor = self.progress.position;
+        for &byte in bytes {
+            if !self.read_byte(byte)? {
+                return Ok(false);
+            }
+        }
+        self.commit();
+        Ok(true)
+    }
+
+    /// How many of the leading `tokens` would be accepted. The matcher does not advance.
+    pub fn validate(&mut self, tokens: &[u32]) -> Result<usize, MatchError> {
+        self.progress.cursor = self.progress.position;
+        for (accepted, &token) in tokens.iter().enumerate() {
+            if !self.read_token(token)? {
+                return Ok(accepted);
+            }
+        }
+        Ok(tokens.len())
+    }
+
+    /// For speculative decoding: visits the mask before each token of `draft`, and the one after
+    /// the last. It ends early at a refused token or a stop token, and returns how many masks it
+    /// visited. The matcher does not advance.
+    pub fn draft_masks(
+        &mut self,
+        draft: &[u32],
+        mut visit: impl FnMut(Mask<'_>),
+    ) -> Result<usize, MatchError> {
+        self.progress.cursor = self.progress.position;
+        visit(self.mask()?);
+        for (accepted, &token) in draft.iter().enumerate() {
+            if !self.read_token(token)? || self.progress.cursor == TERMINATED {
+                return Ok(accepted + 1);
+            }
+            visit(self.mask_at(self.progress.cursor).unless_empty()?);
+        }
+        Ok(draft.len() + 1)
+    }
+
+    /// Undoes the last `steps` accepts, stop tokens included.
+    pub fn rollback(&mut self, steps: usize) -> Result<(), MatchError> {
+        let progress = &mut self.progress;
+        if steps > progress.history_count {
+            return Err(MatchError::RollbackTooFar { available: progress.history_count });
+        }
+        let history = &mut self.memory.split().1[..progress.layout.history_len];
+        for _ in 0..steps {
+            progress.history_next =
+                progress.history_next.checked_sub(1).unwrap_or(history.len() - 1);
+            progress.position = core::mem::replace(&mut history[progress.history_next], DEAD);
+        }
+        progress.history_count -= steps;
+        Ok(())
+    }
+
+    /// Goes back to the start of the text.
+    pub fn reset(&mut self) {
+        self.memory.split().1[..self.progress.layout.history_len].fill(DEAD);
+        (self.progress.position, self.progress.history_count) = (START, 0);
+    }
+
+    /// Writes the bytes that must come next, as far as `out` holds them, and returns their
+    /// number. They end at a choice, where the text may stop, and where a token terminal can match.
+    pub fn forced_bytes(&mut self, out: &mut [u8]) -> Result<usize, MatchError> {
+        self.progress.cursor = self.progress.position;
+        for (count, slot) in out.iter_mut().enumerate() {
+            let (bytes, letter) = self.next_symbols(self.progress.cursor);
+            let mut bytes = bits::members(&bytes);
+            let may_stop = store::kind(self.records(), self.progress.cursor) == COMPLETE;
+            let (Some(byte), None, false) = (bytes.next(), bytes.next(), letter || may_stop) else {
+                return Ok(count);
+            };
+            *slot = byte as u8;
+            if !self.read_byte(*slot)? {
+                return Ok(count);
+            }
+        }
+        Ok(out.len())
+    }
+
+    /// For each byte, whether it may come next.
+    pub fn next_bytes(&self) -> [bool; 256] {
+        let (bytes, _) = self.next_symbols(self.progress.position);
+        core::array::from_fn(|byte| bits::contains(&bytes, byte as u32))
+    }
+
+    /// Whether a token terminal can match next.
+    #[doc(hidden)]
+    pub fn expects_token(&self) -> bool {
+        self.next_symbols(self.progress.position).1
+    }
+
+    /// How many states the text so far can be in.
+    #[doc(hidden)]
+    pub fn head_count(&self) -> usize {
+        self.heads(self.progress.position).len()
+    }
+
+    fn records(&self) -> &[u32] {
+        &self.memory.buffer()[self.progress.layout.fixed_len()..]
+    }
+
+    fn heads(&self, position: u32) -> &[Pair] {
+        store::pairs(self.records(), position)
+    }
+
+    /// The bytes that can be read at `position`, and whether any letter can.
+    fn next_symbols(&self, position: u32) -> ([u32; 8], bool) {
+        let tables = self.tables();
+        let (mut bytes, mut letter) = ([0; 8], false);
+        for &[state, _] in self.heads(position) {
+            for edge in tables.core.automaton.edges_of(state) {
+                letter |= edge.hi >= FIRST_LETTER;
+                (edge.lo..FIRST_LETTER.min(edge.hi + 1)).for_each(|b| bits::insert(&mut bytes, b));
+            }
+            for call in tables.core.automaton.calls_of(state) {
+                let first = tables.first_symbols(call.module);
+                letter |= !bits::all_below(first, FIRST_LETTER);
+                bits::insert_all(&mut bytes, first);
+            }
+        }
+        (bytes, letter)
+    }
+
+    #[inline]
+    fn parts(&mut self) -> (Parts<'_>, &[u32]) {
+        let (tables, buffer) = self.memory.split();
+        let Progress { layout, used, max_work, stop_ids, stop_count, .. } = &mut self.progress;
+        (layout.split(tables, buffer, used, *max_work), &stop_ids[..*stop_count])
+    }
+
+    #[inline]
+    fn mask_at(&mut self, position: u32) -> Mask<'_> {
+        let (Parts { masks, mut stepper, .. }, stop_ids) = self.parts();
+        mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, position)
+    }
+
+    #[inline]
+    fn read_token(&mut self, token: u32) -> Result<bool, MatchError> {
+        if self.stop_ids().contains(&token) {
+            let complete = store::kind(self.records(), self.progress.cursor) == COMPLETE;
+            self.progress.cursor = if complete { TERMINATED } else { DEAD };
+            return Ok(complete);
+        }
+        let class = self.tables().class_of(token).unwrap_or(0);
+        self.advance(|stepper, position| stepper.read_class(position, class))
+    }
+
+    fn read_byte(&mut self, byte: u8) -> Result<bool, MatchError> {
+        self.advance(|stepper, position| stepper.read_symbol(position, byte.into()))
+    }
+
+    /// Moves the cursor by `read`, making room as needed. False when that leads nowhere.
+    #[inline]
+    fn advance(
+        &mut self,
+        read: impl Fn(&mut Stepper<'_>, u32) -> Result<u32, Halt>,
+    ) -> Result<bool, MatchError> {
+        let mut compacted = false;
+        loop {
+            let cursor = self.progress.cursor;
+            match read(&mut self.parts().0.stepper, cursor) {
+                Ok(next) => {
+                    self.progress.cursor = next;
+                    return Ok(next != DEAD);
+                }
+                Err(Halt::WorkSpent) => return Err(MatchError::WorkLimit(self.progress.max_work)),
+                Err(Halt::Full) if !compacted => self.compact(),
+                Err(Halt::Full) if self.memory.grow() => {}
+                Err(Halt::Full) => return Err(MatchError::BufferFull),
+            }
+            compacted = true;
+        }
+    }
+
+    #[cold]
+    fn compact(&mut self) {
+        let mut roots = [self.progress.position, self.progress.cursor];
+        let (Parts { history, mut stepper, .. }, _) = self.parts();
+        stepper.store.compact([history, &mut roots]);
+        let crowded = *stepper.store.used > stepper.store.words.len() / 2;
+        [self.progress.position, self.progress.cursor] = roots;
+        self.memory.split().1[self.progress.layout.caches()].fill(0);
+        // Growing before the buffer is full keeps compactions rare.
+        if crowded {
+            self.memory.grow();
+        }
+    }
+
+    #[inline]
+    fn commit(&mut self) {
+        let progress = &mut self.progress;
+        let history = &mut self.memory.split().1[..progress.layout.history_len];
+        if let Some(slot) = history.get_mut(progress.history_next) {
+            *slot = progress.position;
+            let next = progress.history_next + 1;
+            progress.history_next = if next == history.len() { 0 } else { next };
+            progress.history_count = history.len().min(progress.history_count + 1);
+        }
+        progress.position = progress.cursor;
+    }
+}
+
+impl<M: Memory> core::fmt::Debug for Matcher<M> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("Matcher")
+            .field("complete", &self.is_complete())
+            .field("terminated", &self.is_terminated())
+            .finish_non_exhaustive()
+    }
+}

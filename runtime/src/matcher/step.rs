@@ -1,0 +1,299 @@
+//! Reading one symbol or one token: from a position to the next.
+//!
+//! Merging is what keeps this fast on ambiguous grammars. A position has one head for each state,
+//! each module is entered once for each symbol, and equal records are shared.
+
+use super::store::{COMPLETE, DEAD, Full, INCOMPLETE, Pair, Store, hash};
+use crate::bits;
+use crate::format::NO_LETTER;
+use crate::tables::Tables;
+
+/// How deep, and for how long, one inclusion test looks before it answers "no".
+const COVER_DEPTH: u32 = 12;
+const COVER_FUEL: u32 = 64;
+/// Classes are remembered beside symbols, under keys that no symbol has.
+const CLASS_KEY: u32 = 1 << 31;
+
+pub(super) enum Halt {
+    Full,
+    WorkSpent,
+}
+
+impl From<Full> for Halt {
+    fn from(_: Full) -> Self {
+        Self::Full
+    }
+}
+
+/// Remembers a function of two words, and forgets on a collision. Zeroed, it maps (0, 0) to 0.
+pub(super) struct Memo<'s, const SLOTS: usize>(pub &'s mut [[u32; 3]; SLOTS]);
+
+impl<const SLOTS: usize> Memo<'_, SLOTS> {
+    #[inline]
+    fn get(&self, key: Pair) -> Option<u32> {
+        let [a, b, value] = self.0[hash(0, &[key]) % SLOTS];
+        ([a, b] == key).then_some(value)
+    }
+
+    #[inline]
+    fn set(&mut self, key: Pair, value: u32) {
+        self.0[hash(0, &[key]) % SLOTS] = [key[0], key[1], value];
+    }
+}
+
+/// A list in a fixed piece of the buffer.
+pub(super) struct List<'s, const N: usize> {
+    items: &'s mut [[u32; N]],
+    len: usize,
+}
+
+impl<'s, const N: usize> List<'s, N> {
+    #[inline]
+    pub fn new(words: &'s mut [u32]) -> Self {
+        Self { items: words.as_chunks_mut().0, len: 0 }
+    }
+
+    #[inline]
+    fn push(&mut self, item: [u32; N]) -> Result<(), Full> {
+        *self.items.get_mut(self.len).ok_or(Full)? = item;
+        self.len += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn extend(&mut self, items: &[[u32; N]]) -> Result<(), Full> {
+        items.iter().try_for_each(|&item| self.push(item))
+    }
+
+    /// Sorts the list and drops repeats.
+    #[inline]
+    fn normalize(&mut self) {
+        if self.len < 2 {
+            return;
+        }
+        self.items[..self.len].sort_unstable();
+        let mut kept = 1;
+        for at in 1..self.len {
+            self.items[kept] = self.items[at];
+            kept += usize::from(self.items[kept] != self.items[kept - 1]);
+        }
+        self.len = kept;
+    }
+
+    #[inline]
+    fn as_slice(&self) -> &[[u32; N]] {
+        &self.items[..self.len]
+    }
+}
+
+pub(super) const STEP_SLOTS: usize = 1024;
+pub(super) const COVER_SLOTS: usize = 256;
+
+pub(super) struct Stepper<'s> {
+    pub tables: &'s Tables<'s>,
+    pub store: Store<'s>,
+    pub steps: Memo<'s, STEP_SLOTS>,
+    pub covers: Memo<'s, COVER_SLOTS>,
+    /// The heads of the position being made.
+    pub heads: List<'s, 2>,
+    /// The edges of the node being made.
+    pub edges: List<'s, 2>,
+    /// (module, return state, node) for each call not yet entered.
+    pub calls: List<'s, 3>,
+    pub work_left: u64,
+}
+
+impl Stepper<'_> {
+    /// A token is read as its bytes or as its letter, and the result is the union.
+    pub fn read_class(&mut self, position: u32, class: u32) -> Result<u32, Halt> {
+        let key = [position, CLASS_KEY | class];
+        if let Some(next) = self.steps.get(key) {
+            return Ok(next);
+        }
+        let bytes = self.tables.core.bytes_of(class);
+        let mut next = if bytes.is_empty() { DEAD } else { self.read_bytes(position, bytes)? };
+        let letter = self.tables.core.classes[class as usize].letter;
+        if letter != NO_LETTER {
+            let as_letter = self.read_symbol(position, letter)?;
+            self.heads.len = 0;
+            self.heads.extend(self.store.pairs(next))?;
+            self.heads.extend(self.store.pairs(as_letter))?;
+            next = self.make_position()?;
+        }
+        self.steps.set(key, next);
+        Ok(next)
+    }
+
+    fn read_bytes(&mut self, mut position: u32, mut bytes: &[u8]) -> Result<u32, Halt> {
+        let automaton = &self.tables.core.automaton;
+        while position != DEAD && !bytes.is_empty() {
+            // A lone head that neither calls nor returns is a plain DFA.
+            if let &[[mut state, node]] = self.store.pairs(position) {
+                let unread = bytes.len();
+                while let Some((&byte, rest)) = bytes.split_first()
+                    && automaton.calls_of(state).is_empty()
+                    && let Some(next) = automaton.next(state, byte.into())
+                    && !automaton.accepts_in(next)
+                {
+                    (state, bytes) = (next, rest);
+                }
+                if bytes.len() < unread {
+                    position = self.store.add_position(INCOMPLETE, &[[state, node]])?;
+                }
+            }
+            if let Some(&byte) = bytes.split_off_first() {
+                position = self.read_symbol(position, byte.into())?;
+            }
+        }
+        Ok(position)
+    }
+
+    pub fn read_symbol(&mut self, position: u32, symbol: u32) -> Result<u32, Halt> {
+        if let Some(next) = self.steps.get([position, symbol]) {
+            return Ok(next);
+        }
+        (self.heads.len, self.calls.len) = (0, 0);
+        for at in 0..self.store.pairs(position).len() {
+            self.follow(self.store.pairs(position)[at], symbol)?;
+        }
+        // A module's start calls only higher modules, so the lowest has heard from all callers.
+        while let Some(module) = self.calls.as_slice().iter().map(|call| call[0]).min() {
+            self.spend(self.calls.len)?;
+            self.edges.len = 0;
+            for at in (0..self.calls.len).rev() {
+                let [callee, state, below] = self.calls.items[at];
+                if callee == module {
+                    self.calls.len -= 1;
+                    self.calls.items[at] = self.calls.items[self.calls.len];
+                    push_with_returns(self.tables, &self.store, &mut self.edges, [state, below])?;
+                }
+            }
+            let node = self.make_node(module)?;
+            self.follow([self.tables.core.automaton.states_of(module).start, node], symbol)?;
+        }
+        let next = self.make_position()?;
+        self.steps.set([position, symbol], next);
+        Ok(next)
+    }
+
+    /// Takes a head's edge on `symbol`, and notes each of its calls that can start with it.
+    #[inline]
+    fn follow(&mut self, [state, node]: Pair, symbol: u32) -> Result<(), Halt> {
+        if let Some(next) = self.tables.core.automaton.next(state, symbol) {
+            push_with_returns(self.tables, &self.store, &mut self.heads, [next, node])?;
+        }
+        let calls = self.tables.core.automaton.calls_of(state);
+        for call in calls {
+            if bits::contains(self.tables.first_symbols(call.module), symbol) {
+                self.calls.push([call.module, call.to, node])?;
+            }
+        }
+        self.spend(1 + calls.len())
+    }
+
+    /// Makes a position of `heads`, joining the nodes of those in the same state.
+    fn make_position(&mut self) -> Result<u32, Halt> {
+        self.spend(self.heads.len)?;
+        self.heads.normalize();
+        let (mut at, mut kept, mut kind) = (0, 0, INCOMPLETE);
+        while at < self.heads.len {
+            let [state, mut node] = self.heads.items[at];
+            let same = self.heads.as_slice()[at..].iter().take_while(|h| h[0] == state).count();
+            if same > 1 {
+                self.edges.len = 0;
+                for head in &self.heads.items[at..at + same] {
+                    self.edges.extend(self.store.pairs(head[1]))?;
+                }
+                node = self.make_node(self.tables.derived.states[state as usize].module)?;
+            }
+            if state < self.tables.core.automaton.modules[1]
+                && self.tables.core.automaton.accepts_in(state)
+            {
+                kind = COMPLETE;
+            }
+            self.heads.items[kept] = [state, node];
+            (at, kept) = (at + same, kept + 1);
+        }
+        Ok(self.store.add_position(kind, &self.heads.items[..kept])?)
+    }
+
+    /// Makes a node of `edges`, without those that add no stack. Keeping them would make the
+    /// nodes of a grammar with a dangling `else` grow with the depth.
+    fn make_node(&mut self, module: u32) -> Result<u32, Halt> {
+        self.spend(self.edges.len)?;
+        self.edges.normalize();
+        let mut kept = 0;
+        let mut at = 0;
+        while at < self.edges.len {
+            let state = self.edges.items[at][0];
+            let end = at + self.edges.as_slice()[at..].iter().take_while(|e| e[0] == state).count();
+            let mut newest = self.edges.items[end - 1][1];
+            for older in at..end - 1 {
+                let older = self.edges.items[older][1];
+                let mut fuel = COVER_FUEL;
+                if self.covers(newest, older, COVER_DEPTH, &mut fuel) {
+                } else if self.covers(older, newest, COVER_DEPTH, &mut fuel) {
+                    newest = older;
+                } else {
+                    self.edges.items[kept] = [state, older];
+                    kept += 1;
+                }
+                self.spend((COVER_FUEL - fuel) as usize)?;
+            }
+            self.edges.items[kept] = [state, newest];
+            (at, kept) = (end, kept + 1);
+        }
+        self.edges.len = kept;
+        Ok(self.store.add_node(self.tables, module, self.edges.as_slice())?)
+    }
+
+    /// Whether `wide` is known to have every stack of `narrow`. "No" is always safe.
+    fn covers(&mut self, wide: u32, narrow: u32, depth: u32, fuel: &mut u32) -> bool {
+        if wide == narrow {
+            return true;
+        }
+        if let Some(known) = self.covers.get([wide, narrow]) {
+            return known != 0;
+        }
+        let covered = (0..self.store.pairs(narrow).len()).all(|at| {
+            let edge = self.store.pairs(narrow)[at];
+            let candidates = self.store.pairs(wide);
+            let end = candidates.partition_point(|other| other[0] <= edge[0]);
+            let first = candidates[..end].partition_point(|other| other[0] < edge[0]);
+            candidates[first..end].contains(&edge)
+                || (first..end).rev().take(2).any(|other| {
+                    let below = self.store.pairs(wide)[other][1];
+                    *fuel = fuel.saturating_sub(1);
+                    depth > 0 && *fuel > 0 && self.covers(below, edge[1], depth - 1, fuel)
+                })
+        });
+        self.covers.set([wide, narrow], covered.into());
+        covered
+    }
+
+    #[inline]
+    fn spend(&mut self, work: usize) -> Result<(), Halt> {
+        self.work_left = self.work_left.checked_sub(work as u64).ok_or(Halt::WorkSpent)?;
+        Ok(())
+    }
+}
+
+/// Adds a pair to `list` with all that it returns to. A node's edges are closed in this way too,
+/// so one level is enough. A state that can only return is left out, except in module 0, where
+/// it shows that the text is complete.
+#[inline]
+fn push_with_returns(
+    tables: &Tables<'_>,
+    store: &Store<'_>,
+    list: &mut List<'_, 2>,
+    [state, node]: Pair,
+) -> Result<(), Full> {
+    let automaton = &tables.core.automaton;
+    if !automaton.accepts_in(state) || state < automaton.modules[1] {
+        return list.push([state, node]);
+    }
+    if automaton.can_go_on(state) {
+        list.push([state, node])?;
+    }
+    list.extend(store.pairs(node))
+}

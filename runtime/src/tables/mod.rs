@@ -1,0 +1,149 @@
+//! A loaded artifact.
+
+mod expand;
+
+use crate::LoadError;
+use crate::bits::words_for;
+use crate::format::{Container, Core, DERIVED_VERSION, Derived, TokenClasses, Unpacker};
+pub(crate) use expand::Expander;
+
+/// The options of [`Tables::load`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// The largest artifact to load, in bytes after decompression. The default is 1 GiB.
+    pub max_bytes: u64,
+    /// The bytes to spend on ready token bitmasks, which make filling a bitmask several times
+    /// faster. Zero suits a caller that uses class masks alone. The default is 4 MiB.
+    pub base_bytes: usize,
+}
+
+impl Default for LoadOptions {
+    fn default() -> Self {
+        Self { max_bytes: 1 << 30, base_bytes: 4 << 20 }
+    }
+}
+
+/// A loaded and validated artifact. It never changes, so threads can share it.
+#[derive(Clone, Copy)]
+pub struct Tables<'a> {
+    pub(crate) core: Core<'a>,
+    pub(crate) derived: Derived<'a>,
+    pub(crate) expander: Expander<'a>,
+}
+
+impl<'a> Tables<'a> {
+    /// The bytes of buffer that [`load`](Self::load) needs for `file`, where it now lies. An
+    /// uncompressed file that is aligned to four bytes is used in place, and needs the least.
+    pub fn buffer_len(file: &[u8], options: &LoadOptions) -> Result<usize, LoadError> {
+        Ok(Self::open(file, options)?.1)
+    }
+
+    /// Validates `file` and loads it, with `buffer` as its only memory.
+    pub fn load(
+        file: &'a [u8],
+        buffer: &'a mut [u8],
+        options: &LoadOptions,
+    ) -> Result<Self, LoadError> {
+        let (container, needed) = Self::open(file, options)?;
+        if buffer.len() < needed {
+            return Err(LoadError::BufferTooShort { needed });
+        }
+        let header = &container.header;
+        let mut unpacker = Unpacker::new(&container, buffer);
+        let core = Core::read(unpacker.unpack(container.core)?, header)?;
+        let derived = Derived::read(unpacker.unpack(container.derived)?, header, &core)?;
+        let buffers = Expander::buffer_lens(header, options.base_bytes)
+            .map(|bytes| bytemuck::cast_slice_mut(unpacker.take(bytes)));
+        Ok(Self { core, derived, expander: Expander::new(&core, derived.bases, buffers) })
+    }
+
+    fn open<'f>(
+        file: &'f [u8],
+        options: &LoadOptions,
+    ) -> Result<(Container<'f>, usize), LoadError> {
+        let container = Container::open(file, options.max_bytes)?;
+        if container.header.derived_version != DERIVED_VERSION {
+            return Err(LoadError::NeedsUpgrade);
+        }
+        let pieces = Expander::buffer_lens(&container.header, options.base_bytes);
+        let needed =
+            Unpacker::buffer_len(&container, &[container.core, container.derived], &pieces);
+        Ok((container, needed))
+    }
+
+    /// The number of token ids, which is the model's number of logits.
+    pub fn vocab_size(&self) -> usize {
+        self.core.token_classes.len()
+    }
+
+    /// The number of token classes, with the dead class 0.
+    pub fn class_count(&self) -> usize {
+        self.core.class_count()
+    }
+
+    /// The number of the automaton's states.
+    pub fn state_count(&self) -> usize {
+        self.core.automaton.state_count()
+    }
+
+    /// The words of a class mask.
+    pub fn class_words(&self) -> usize {
+        words_for(self.class_count())
+    }
+
+    /// The words of a token bitmask.
+    pub fn bitmask_words(&self) -> usize {
+        words_for(self.vocab_size())
+    }
+
+    /// The stop ids of a matcher that is given none.
+    pub fn stop_ids(&self) -> &'a [u32] {
+        self.core.stop_ids
+    }
+
+    /// The fingerprint of the vocabulary that the artifact was compiled for.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        self.core.fingerprint
+    }
+
+    /// The class of every token.
+    pub fn token_classes(&self) -> TokenClasses<'a> {
+        self.core.token_classes
+    }
+
+    /// The class of `token`, or `None` outside the vocabulary.
+    #[inline]
+    pub fn class_of(&self, token: u32) -> Option<u32> {
+        self.core.token_classes.get(token)
+    }
+
+    /// The id and bytes of a shortest member of `class`, or `None` for the dead class and past the
+    /// last one. A class that only token terminals match has no bytes.
+    pub fn representative(&self, class: u32) -> Option<(u32, &'a [u8])> {
+        let live = (1..self.class_count()).contains(&(class as usize));
+        live.then(|| (self.core.classes[class as usize].token, self.core.bytes_of(class)))
+    }
+
+    #[doc(hidden)]
+    pub fn core(&self) -> &Core<'a> {
+        &self.core
+    }
+
+    /// The symbols that `module` can start with.
+    #[inline]
+    pub(crate) fn first_symbols(&self, module: u32) -> &'a [u32] {
+        let words = words_for(self.core.automaton.symbol_count as usize);
+        &self.derived.firsts[module as usize * words..][..words]
+    }
+}
+
+impl core::fmt::Debug for Tables<'_> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("Tables")
+            .field("vocab_size", &self.vocab_size())
+            .field("classes", &self.class_count())
+            .field("states", &self.state_count())
+            .finish()
+    }
+}
