@@ -1,9 +1,12 @@
 //! A model's tokens: the bytes of each id, the number of logits, and the ids that stop it.
 
-mod llama;
+mod folder;
+mod hub;
 mod load;
+mod readers;
 mod table;
-mod tiktoken;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -11,7 +14,7 @@ use std::sync::OnceLock;
 pub use load::VocabularyOptions;
 use table::{Kind, Table};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Warning};
 use crate::limits::Limits;
 
 /// What one id of a vocabulary stands for.
@@ -122,6 +125,30 @@ impl Vocabulary {
         let (special, text): (Vec<_>, _) =
             self.table.ids_spelled(name.as_bytes()).partition(|&id| self.is_special(id));
         if special.is_empty() { text } else { special }
+    }
+
+    /// Warns if a byte that the grammar `needs` is no token. Without this warning, every prefix
+    /// that the masks allow can be spelled to its end.
+    pub(crate) fn warn_of_unspellable(&self, needs: impl Fn(u8) -> bool) -> Option<Warning> {
+        const SHOWN: usize = 8;
+        let mut spelled = [false; 256];
+        for id in 0..self.size() as u32 {
+            if let Some(&[byte]) = self.text(id) {
+                spelled[usize::from(byte)] |= !self.stop_ids.contains(&id);
+            }
+        }
+        let missing = (0..=u8::MAX).filter(|&byte| !spelled[usize::from(byte)] && needs(byte));
+        let missing: Vec<_> = missing.map(|byte| format!("'{}'", byte.escape_ascii())).collect();
+        let list = match missing.len() {
+            0 => return None,
+            1 => format!("byte {}", missing[0]),
+            2..=SHOWN => format!("bytes {}", missing.join(", ")),
+            all => format!("bytes {} and {} more", missing[..SHOWN].join(", "), all - SHOWN),
+        };
+        let message =
+            format!("the vocabulary cannot spell the {list} alone, which the grammar uses");
+        let help = "a generation can reach a dead end, which the matcher reports as an error";
+        Some(Warning::new("unspellable", message).with_help(help))
     }
 }
 

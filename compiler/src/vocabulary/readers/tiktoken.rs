@@ -3,16 +3,17 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::invalid;
-use super::table::{Kind, Table};
+use super::llama;
 use crate::error::Error;
+use crate::vocabulary::invalid;
+use crate::vocabulary::table::{Kind, Table};
 
 /// Whether a file's first line is a token.
 pub(super) fn recognise(file: &[u8]) -> bool {
     read_line(file.trim_ascii_start(), &mut Vec::new()).is_some()
 }
 
-pub(super) fn read(file: &[u8], table: &mut Table) -> Result<(), Error> {
+pub(super) fn read(file: &[u8], table: &mut Table) -> Result<Vec<u32>, Error> {
     let mut token = Vec::new();
     let mut rest = file.trim_ascii_start();
     while !rest.is_empty() {
@@ -25,7 +26,7 @@ pub(super) fn read(file: &[u8], table: &mut Table) -> Result<(), Error> {
         table.set(id.into(), Kind::Text, &token)?;
         rest = after.trim_ascii_start();
     }
-    Ok(())
+    llama::append_special_tokens(table)
 }
 
 /// Decodes the line at the start of `text` into `token`. Returns its id and the text after it.

@@ -4,15 +4,23 @@
 
 use std::ops::Range;
 
-/// The special tokens that follow the text tokens with this fingerprint, in hexadecimal.
-/// The second one, `<|end_of_text|>`, stops every model of these families.
-pub(super) fn special_tokens(fingerprint: &str) -> Option<Vec<String>> {
-    let names = match fingerprint {
+use crate::error::Error;
+use crate::vocabulary::table::{Kind, Table};
+
+/// Completes a table that holds one of these files, and returns its stop id: the second special
+/// token, `<|end_of_text|>`, which ends a text in every model of these families.
+pub(super) fn append_special_tokens(table: &mut Table) -> Result<Vec<u32>, Error> {
+    let fingerprint = table.fingerprint(false).map(|byte| format!("{byte:02x}")).concat();
+    let names = match fingerprint.as_str() {
         "647326d6a16cf9386ba723b8726e3d2196e18ec8b82e4338bf5b529c07b34974" => llama3(),
         "d3b1d3406107bb1141fcf4f7c91b3b4db98d3e16d308a23fc067257303ea05a6" => llama4(),
-        _ => return None,
+        _ => return Ok(Vec::new()),
     };
-    Some(names.iter().map(|name| format!("<|{name}|>")).collect())
+    let first = table.len() as u32;
+    for (id, name) in (first..).zip(names) {
+        table.set(id.into(), Kind::Special, format!("<|{name}|>").as_bytes())?;
+    }
+    Ok(vec![first + 1])
 }
 
 fn llama3() -> Vec<String> {

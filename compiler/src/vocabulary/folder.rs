@@ -1,0 +1,113 @@
+//! A model's folder: which file is its tokenizer, and what its config files add.
+
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::invalid;
+use super::readers::without_mark;
+use super::table::{Kind, Table};
+use crate::error::Error;
+
+/// The usual names of a tokenizer, best first.
+pub(super) const TOKENIZER_FILES: [&str; 5] =
+    ["tokenizer.json", "tekken.json", "tokenizer.model", "spiece.model", "tiktoken.model"];
+pub(super) const CONFIG_FILES: [&str; 3] =
+    ["config.json", "generation_config.json", "tokenizer_config.json"];
+
+/// The tokenizer in `folder`: one with a usual name, or else the only candidate.
+pub(super) fn find_tokenizer(folder: &Path) -> Result<PathBuf, Error> {
+    let mut usual = TOKENIZER_FILES.iter().map(|name| folder.join(name));
+    if let Some(path) = usual.find(|path| path.is_file()) {
+        return Ok(path);
+    }
+    let entries = folder.read_dir().map_err(|cause| Error::io("read", folder, &cause))?;
+    let is_candidate = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name.ends_with(".gguf")
+            || name.ends_with(".tiktoken")
+            || name.starts_with("tokenizer.model.v")
+    };
+    let mut found: Vec<_> =
+        entries.flatten().map(|entry| entry.path()).filter(is_candidate).collect();
+    match (found.pop(), found.is_empty()) {
+        (Some(only), true) => Ok(only),
+        (Some(_), false) => {
+            Err(invalid("the folder holds several tokenizers").with_help("give one of its files"))
+        }
+        (None, _) => {
+            Err(invalid(format!("the folder holds none of {}", TOKENIZER_FILES.join(", ")))
+                .with_help("if the tokenizer has another name, give that file"))
+        }
+    }
+}
+
+/// The config files of a model. One that is not there is null.
+#[derive(Default)]
+pub(super) struct Config {
+    model: Value,
+    generation: Value,
+    tokenizer: Value,
+}
+
+impl Config {
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        let [model, generation, tokenizer] = CONFIG_FILES.map(|name| read_json(folder, name));
+        Ok(Self { model: model?, generation: generation?, tokenizer: tokenizer? })
+    }
+
+    /// Adds the tokens that the tokenizer's own file may lack, and masks those marked special.
+    pub fn add_tokens(&self, table: &mut Table) -> Result<(), Error> {
+        for (id, token) in self.tokenizer["added_tokens_decoder"].as_object().into_iter().flatten()
+        {
+            let (Ok(id), Some(content)) = (id.parse::<u32>(), token["content"].as_str()) else {
+                return Err(invalid(format!("tokenizer_config.json has a damaged token {id:?}")));
+            };
+            let kind = if token["special"] == true { Kind::Special } else { Kind::Text };
+            if kind == Kind::Special || table.kind(id) == Kind::Unused {
+                table.set(id.into(), kind, content.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The number of logits.
+    pub fn size(&self) -> Option<u64> {
+        self.of_text_model("vocab_size")?.as_u64()
+    }
+
+    /// The ids that the generation settings stop on, and the tokenizer's end token.
+    pub fn stop_ids(&self, table: &Table) -> Vec<u32> {
+        let of_generation = self.generation.get("eos_token_id").filter(|ids| !ids.is_null());
+        let listed = match of_generation.or(self.of_text_model("eos_token_id")) {
+            Some(Value::Array(ids)) => ids,
+            one => one.map_or(&[][..], std::slice::from_ref),
+        };
+        let listed = listed.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok());
+        let end = &self.tokenizer["eos_token"];
+        let end = end.as_str().or(end["content"].as_str());
+        let named = end.into_iter().flat_map(|name| table.ids_spelled(name.as_bytes()));
+        listed.chain(named.filter(|&id| table.kind(id) == Kind::Special)).collect()
+    }
+
+    /// A setting of the language model, which a model with several parts keeps in a section.
+    fn of_text_model(&self, key: &str) -> Option<&Value> {
+        let sections = ["text_config", "llm_config", "language_config", "decoder"];
+        let places = sections.iter().map(|&name| &self.model[name]).chain([&self.model]);
+        places.map(|place| &place[key]).find(|value| !value.is_null())
+    }
+}
+
+fn read_json(folder: &Path, name: &str) -> Result<Value, Error> {
+    let path = folder.join(name);
+    let bytes = match std::fs::read(&path) {
+        Err(cause) if cause.kind() == NotFound => return Ok(Value::Null),
+        read => read.map_err(|cause| Error::io("read", &path, &cause))?,
+    };
+    let text = String::from_utf8_lossy(without_mark(&bytes));
+    // Python writes numbers that JSON lacks, in settings that we do not read.
+    serde_json::from_str(&text)
+        .or_else(|_| serde_json::from_str(&text.replace("Infinity", "0").replace(": NaN", ": 0")))
+        .map_err(|cause| invalid(format!("{name} is damaged: {cause}")))
+}

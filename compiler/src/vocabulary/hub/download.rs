@@ -1,0 +1,218 @@
+//! Downloads into the cache. A file appears there whole or not at all.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use ureq::http::Response;
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+use super::{Model, Snapshot};
+use crate::error::{Error, ErrorKind};
+use crate::files::write_atomically;
+use crate::limits::{self, Limits};
+use crate::vocabulary::folder::{CONFIG_FILES, TOKENIZER_FILES};
+use crate::vocabulary::invalid;
+
+const MAX_REDIRECTS: usize = 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A whole file may take this many times as long as the first answer.
+const BODY_TIMEOUT_FACTOR: u32 = 30;
+
+pub(super) struct Server {
+    endpoint: String,
+    token: Option<String>,
+    token_file: Option<PathBuf>,
+    timeout: Duration,
+}
+
+/// A file that the server has.
+struct Download {
+    commit: String,
+    bytes: Vec<u8>,
+}
+
+impl Server {
+    /// `None` when the variables say to stay offline.
+    pub fn new(variable: &impl Fn(&str) -> Option<String>, token_file: PathBuf) -> Option<Self> {
+        let is_on = |name| {
+            let value = variable(name).unwrap_or_default().to_ascii_lowercase();
+            matches!(value.as_str(), "1" | "on" | "yes" | "true")
+        };
+        if is_on("HF_HUB_OFFLINE") || is_on("TRANSFORMERS_OFFLINE") {
+            return None;
+        }
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let token = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN"));
+        let signs_in = !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN");
+        let seconds =
+            variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse::<u16>().ok());
+        Some(Self {
+            endpoint: endpoint.trim_end_matches('/').to_owned(),
+            token: token.filter(|_| signs_in),
+            token_file: signs_in.then_some(token_file),
+            timeout: Duration::from_secs(seconds.unwrap_or(10).into()),
+        })
+    }
+
+    /// Downloads what `cached` lacks, and returns the snapshot's folder.
+    pub fn complete(
+        &self,
+        model: Model<'_>,
+        repository: &Path,
+        cached: Option<Snapshot>,
+        limits: &Limits,
+    ) -> Result<PathBuf, Error> {
+        let Some(snapshot) = cached else { return self.download_all(model, repository, limits) };
+        match self.download_configs(model, repository, &snapshot, limits) {
+            // Without the hub the cache will do, unless it lacks the file that gives the size.
+            Err(error) if !snapshot.has("config.json") => Err(error.with_help(
+                "the tokenizer is cached; to go on without its config.json, set HF_HUB_OFFLINE=1",
+            )),
+            _ => Ok(snapshot.folder),
+        }
+    }
+
+    fn download_all(
+        &self,
+        model: Model<'_>,
+        repository: &Path,
+        limits: &Limits,
+    ) -> Result<PathBuf, Error> {
+        for name in TOKENIZER_FILES {
+            let Some(Download { commit, bytes }) = self.fetch(model, name, limits)? else {
+                continue;
+            };
+            let snapshot = Snapshot::new(repository, &commit).ok_or_else(|| {
+                invalid(format!("{} answers without a commit, unlike a hub", self.endpoint))
+            })?;
+            // The tokenizer goes last: once it is there, so are the files that give it its size.
+            self.download_configs(model, repository, &snapshot, limits)?;
+            store(&snapshot.folder.join(name), &bytes)?;
+            if commit != model.revision {
+                store(&repository.join("refs").join(model.revision), commit.as_bytes())?;
+            }
+            return Ok(snapshot.folder);
+        }
+        let message = format!(
+            "there is no such file, and {} has no such model with a tokenizer",
+            self.endpoint
+        );
+        Err(invalid(message)
+            .with_help("check the spelling; for a GGUF model, give its downloaded file"))
+    }
+
+    fn download_configs(
+        &self,
+        model: Model<'_>,
+        repository: &Path,
+        snapshot: &Snapshot,
+        limits: &Limits,
+    ) -> Result<(), Error> {
+        let commit = snapshot.folder.file_name().unwrap_or_default().to_string_lossy();
+        for name in CONFIG_FILES {
+            let absent = repository.join(".no_exist").join(&*commit).join(name);
+            if snapshot.has(name) || absent.exists() {
+                continue;
+            }
+            match self.fetch(Model { revision: &commit, ..model }, name, limits)? {
+                Some(download) => store(&snapshot.folder.join(name), &download.bytes)?,
+                None => store(&absent, &[])?,
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the model has no such file.
+    fn fetch(
+        &self,
+        model: Model<'_>,
+        name: &str,
+        limits: &Limits,
+    ) -> Result<Option<Download>, Error> {
+        let Self { endpoint, .. } = self;
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::Io, format!("cannot download {name} from {endpoint}: {cause}"))
+        };
+        let revision = model.revision.replace('/', "%2F");
+        let mut url = format!("{endpoint}/{}/resolve/{revision}/{name}", model.id);
+        // The hub gives these in its redirect, and the store that it points to does not.
+        let (mut commit, mut digest) = (None, None);
+        for _ in 0..MAX_REDIRECTS {
+            let mut response = self.get(&url).map_err(|cause| failed(&cause))?;
+            let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+            commit = commit.or(header("x-repo-commit"));
+            digest = digest.or(header("x-linked-etag"));
+            match (response.status().as_u16(), header("location")) {
+                (300..400, Some(path)) if path.starts_with('/') => {
+                    url = format!("{}{path}", origin(&url))
+                }
+                (300..400, Some(elsewhere)) => url = elsewhere,
+                (404, _) => return Ok(None),
+                (401 | 403, _) => {
+                    return Err(invalid(format!(
+                        "there is no such file, and {endpoint} refuses that model"
+                    ))
+                    .with_help("check the spelling; a private or gated model needs HF_TOKEN"));
+                }
+                (200, _) => {
+                    let body = response.body_mut();
+                    let size = body.content_length().unwrap_or(0);
+                    limits::check(
+                        "memory_bytes",
+                        limits.memory_bytes,
+                        size,
+                        "the size of the download",
+                    )?;
+                    let bytes = body.with_config().limit(limits.memory_bytes).read_to_vec();
+                    let bytes = bytes.map_err(|cause| failed(&cause))?;
+                    if digest.is_some_and(|digest| contradicts(digest.trim_matches('"'), &bytes)) {
+                        return Err(failed(&"its checksum is wrong"));
+                    }
+                    return Ok(Some(Download { commit: commit.unwrap_or_default(), bytes }));
+                }
+                _ => return Err(failed(&response.status())),
+            }
+        }
+        Err(failed(&"too many redirects"))
+    }
+
+    fn get(&self, url: &str) -> Result<Response<Body>, ureq::Error> {
+        let agent: Agent = Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .user_agent(concat!("cfgzip/", env!("CARGO_PKG_VERSION")))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_recv_response(Some(self.timeout))
+            .timeout_recv_body(Some(self.timeout * BODY_TIMEOUT_FACTOR))
+            .build()
+            .into();
+        let saved = || std::fs::read_to_string(self.token_file.as_ref()?).ok();
+        // The token is for the hub alone, never for a host that it redirects to.
+        match self.token.clone().or_else(saved).filter(|_| origin(url) == origin(&self.endpoint)) {
+            Some(token) => {
+                agent.get(url).header("authorization", format!("Bearer {}", token.trim()))
+            }
+            None => agent.get(url),
+        }
+        .call()
+    }
+}
+
+/// The scheme, host and port of a URL.
+fn origin(url: &str) -> &str {
+    url.match_indices('/').nth(2).map_or(url, |(end, _)| &url[..end])
+}
+
+/// Whether `digest` is a SHA-256, as it is for large files, and not that of `bytes`.
+fn contradicts(digest: &str, bytes: &[u8]) -> bool {
+    digest.len() == 64 && digest != format!("{:x}", Sha256::digest(bytes))
+}
+
+fn store(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, &cause))?;
+    write_atomically(path, bytes)
+}

@@ -1,0 +1,103 @@
+//! The tokenizer formats, told apart by their content.
+
+mod gguf;
+mod llama;
+mod pieces;
+mod sentencepiece;
+mod tekken;
+mod tiktoken;
+mod tokenizer_json;
+
+use std::io::{BufReader, Read};
+
+use super::invalid;
+use super::table::{Kind, Table};
+use crate::error::Error;
+use crate::limits::{self, Limits};
+
+/// The special tokens that end a text or a turn in well-known models.
+const USUAL_STOPS: [&str; 14] = [
+    "</s>",
+    "<eos>",
+    "<end_of_turn>",
+    "<turn|>",
+    "<|endoftext|>",
+    "<|end_of_text|>",
+    "<|im_end|>",
+    "<|eot_id|>",
+    "<|eom_id|>",
+    "<|eot|>",
+    "<|return|>",
+    "<|call|>",
+    "<|END_OF_TURN_TOKEN|>",
+    "<\u{FF5C}end\u{2581}of\u{2581}sentence\u{FF5C}>",
+];
+
+/// Reads a tokenizer into `table`, and returns the stop ids that the file gives or suggests.
+pub(super) fn read(file: impl Read, table: &mut Table, limits: &Limits) -> Result<Vec<u32>, Error> {
+    // Enough for the longest first line of a tiktoken file. A model's weights are never read.
+    const HEAD_BYTES: u64 = 8192;
+    let mut file = file.take(HEAD_BYTES);
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    file.set_limit(limits.memory_bytes);
+    let reader = match without_mark(&bytes) {
+        head if head.starts_with(gguf::MAGIC) => {
+            return gguf::read(BufReader::new(bytes.as_slice().chain(file)), table, limits);
+        }
+        head if head.trim_ascii_start().starts_with(b"{") => read_json,
+        head if tiktoken::recognise(head) => tiktoken::read,
+        head if sentencepiece::recognise(head) => sentencepiece::read,
+        head => return Err(unknown_format(head)),
+    };
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    limits::check("memory_bytes", limits.memory_bytes, bytes.len() as u64, "the size of the file")?;
+    reader(without_mark(&bytes), table)
+}
+
+fn read_json(file: &[u8], table: &mut Table) -> Result<Vec<u32>, Error> {
+    let text = str::from_utf8(file).map_err(|cause| invalid(format!("damaged JSON: {cause}")))?;
+    if !tokenizer_json::read(text, table)? && !tekken::read(text, table)? {
+        return Err(invalid("this JSON is neither a tokenizer.json nor a Tekken file")
+            .with_help("give the model's tokenizer.json, or the folder that holds it"));
+    }
+    Ok(usual_stops(table))
+}
+
+fn usual_stops(table: &Table) -> Vec<u32> {
+    let stops = |&id: &u32| {
+        let named = |name: &&str| table.spelling(id) == Some(name.as_bytes());
+        table.kind(id) == Kind::Special && USUAL_STOPS.iter().any(named)
+    };
+    (0..table.len() as u32).filter(stops).collect()
+}
+
+/// Drops a UTF-8 byte order mark.
+pub(super) fn without_mark(file: &[u8]) -> &[u8] {
+    file.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(file)
+}
+
+fn unknown_format(head: &[u8]) -> Error {
+    if head.starts_with(b"version https://git-lfs") {
+        return invalid("this is a Git LFS pointer, not the file itself")
+            .with_help("run `git lfs pull`");
+    }
+    let message = match head {
+        [] => "the file is empty",
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "the file is in UTF-16, and a tokenizer is in UTF-8",
+        _ => "the file is in no known tokenizer format",
+    };
+    invalid(message)
+        .with_help("give a tokenizer.json, or a tiktoken, SentencePiece, Tekken or GGUF file")
+}
+
+fn unreadable(cause: std::io::Error) -> Error {
+    Error::new(crate::ErrorKind::Io, cause.to_string())
+}
+
+fn no_fixed_bytes(reason: &str) -> Error {
+    invalid(format!("its tokens have no fixed bytes, so no mask can be exact: {reason}"))
+}
+
+const WORDPIECE: &str =
+    "WordPiece drops the spaces between words, and guesses them when it decodes";
