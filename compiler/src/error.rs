@@ -200,3 +200,12 @@ pub(crate) fn nearest_name<'a>(
         .min()
         .map(|(_, candidate)| candidate)
 }
+
+/// The start of a user's text, short enough for a message.
+pub(crate) fn abridged(text: &str) -> String {
+    const LONGEST: usize = 80;
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

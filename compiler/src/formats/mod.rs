@@ -1,16 +1,19 @@
 //! The grammar formats. Each reads a [`Source`] and lowers it to a [`Grammar`].
 
 pub(crate) mod gbnf;
+mod lookalike;
+mod regex;
+mod token_ids;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, Findings};
+use crate::error::{Error, ErrorKind, Findings, Warning};
 use crate::grammar::Grammar;
 use crate::limits::Budget;
 use crate::options::GrammarOptions;
-use crate::source::Source;
+use crate::source::{Source, Span};
 
 /// The language that a grammar is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +60,29 @@ pub(crate) struct Context<'a> {
     pub findings: &'a mut Findings,
 }
 
+/// Past this many, findings help nobody, and locating them is no longer cheap.
+const MOST_FINDINGS: usize = 100;
+
+impl Context<'_> {
+    /// Records an error that the front end can go on after.
+    fn report(&mut self, span: Span, error: Error) {
+        let error = match self.findings.errors.len() + 1 {
+            ..MOST_FINDINGS => error,
+            MOST_FINDINGS => {
+                Error::new(ErrorKind::Syntax, "there are too many errors; the rest are not shown")
+            }
+            _ => return,
+        };
+        self.findings.errors.push(error.at(self.source.locate(span)));
+    }
+
+    fn warn(&mut self, span: Span, warning: Warning) {
+        if self.findings.warnings.len() < MOST_FINDINGS {
+            self.findings.warnings.push(warning.at(self.source.locate(span)));
+        }
+    }
+}
+
 /// Reads a grammar. It means what the source says only if no error was added to the findings.
 pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let missing = Error::new(ErrorKind::Unsupported, "this format is not built yet");
@@ -65,7 +91,7 @@ pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
 
         Format::JsonSchema => Err(missing),
 
-        Format::Regex => Err(missing),
+        Format::Regex => regex::parse(context),
 
         Format::Lark => Err(missing),
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::alphabet::{self, DEAD};
 use super::language::Language;
-use super::tree::{Node, NodeId, Tree};
+use super::tree::{Node, NodeId, Operation, Tree};
 use crate::dfa::{Dfa, Edge, Nfa, push_joined};
 use crate::error::Error;
 use crate::intern::{Interner, Lists};
@@ -26,21 +26,43 @@ enum Part {
 
 const ANY_TEXT: Part = Part::Node(Tree::ANY_TEXT);
 
+fn parts(nodes: &[NodeId]) -> Vec<Part> {
+    nodes.iter().map(|&node| Part::Node(node)).collect()
+}
+
 impl Tree {
     /// The texts that `roots` match one after the other.
     pub fn language(&self, roots: &[NodeId], budget: &Budget) -> Result<Language, Error> {
-        let parts: Vec<_> = roots.iter().map(|&root| Part::Node(root)).collect();
-        Determinizer::new(self, roots, budget)?.automaton(&parts).map(Language)
+        Determinizer::new(self, roots, budget)?.language(roots)
     }
 
-    /// Whether what `root` matches depends on the text before or after the match.
+    /// Whether `root`, or an operand of a set operation in it, has a lookaround whose outcome
+    /// depends on the text before or after the match.
     pub fn looks_outside(&self, root: NodeId, budget: &Budget) -> Result<bool, Error> {
-        let parts = [ANY_TEXT, Part::Mark, Part::Node(root), Part::Mark, ANY_TEXT];
-        let dfa = Determinizer::new(self, &[root], budget)?.automaton(&parts)?;
-        let mut ends = dfa.states().skip(1).filter_map(|state| dfa.next(state, MARK));
-        Ok(dfa != Dfa::nothing()
-            && (!dfa.edges(0).starts_with(&alphabet::edges_on_anything(0))
-                || ends.any(|end| !alphabet::accepts_anything_from(&dfa, end))))
+        let nodes = self.descendants(&[root], budget)?;
+        if !nodes.iter().any(|&id| matches!(self.node(id), Node::Look { .. })) {
+            return Ok(false);
+        }
+        let mut pieces = vec![std::slice::from_ref(&root)];
+        for &id in &nodes {
+            match self.node(id) {
+                Node::Set(Operation::Intersection, items) => pieces.extend(items.chunks(1)),
+                Node::Set(_, items) => pieces.push(items),
+                _ => {}
+            }
+        }
+        let determinizer = Determinizer::new(self, &[root], budget)?;
+        for piece in pieces {
+            let parts = [&[ANY_TEXT, Part::Mark], &parts(piece)[..], &[Part::Mark, ANY_TEXT]];
+            let dfa = determinizer.automaton(&parts.concat())?;
+            let ignores_before = dfa.edges(0).starts_with(&alphabet::edges_on_anything(0));
+            let mut ends = dfa.states().skip(1).filter_map(|state| dfa.next(state, MARK));
+            let ignores_after = ends.all(|end| alphabet::accepts_anything_from(&dfa, end));
+            if dfa != Dfa::nothing() && !(ignores_before && ignores_after) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -53,26 +75,53 @@ struct Determinizer<'a> {
     tree: &'a Tree,
     budget: &'a Budget,
     looks: FxHashMap<NodeId, Look>,
+    sets: FxHashMap<NodeId, Language>,
 }
 
 impl<'a> Determinizer<'a> {
-    /// Builds every lookaround in `roots`, the inner ones first.
+    /// Builds every lookaround and set operation in `roots`, the inner ones first.
     fn new(tree: &'a Tree, roots: &[NodeId], budget: &'a Budget) -> Result<Self, Error> {
-        let mut this = Self { tree, budget, looks: FxHashMap::default() };
+        let mut this = Self { tree, budget, looks: Default::default(), sets: Default::default() };
+        let mut edges_held = 0;
         for id in tree.descendants(roots, budget)? {
-            if let Node::Look { item, behind, negated } = *tree.node(id) {
-                let mut parts = [ANY_TEXT, Part::Mark, Part::Node(item), ANY_TEXT];
-                if behind {
-                    parts.reverse();
+            match *tree.node(id) {
+                Node::Look { item, behind, negated } => {
+                    let mut parts = [ANY_TEXT, Part::Mark, Part::Node(item), ANY_TEXT];
+                    if behind {
+                        parts.reverse();
+                    }
+                    let marked_texts = this.automaton(&parts)?;
+                    edges_held += marked_texts.all_edges().len();
+                    this.looks.insert(id, Look { marked_texts, negated });
                 }
-                this.looks.insert(id, Look { marked_texts: this.automaton(&parts)?, negated });
+                Node::Set(operation, ref items) => {
+                    let set = this.apply(operation, items)?;
+                    edges_held += set.0.all_edges().len();
+                    this.sets.insert(id, set);
+                }
+                _ => {}
             }
+            alphabet::check_size(0, edges_held, budget)?;
         }
         Ok(this)
     }
 
+    fn apply(&self, operation: Operation, items: &[NodeId]) -> Result<Language, Error> {
+        match operation {
+            Operation::Intersection => items.chunks(1).try_fold(Language::any(), |all, item| {
+                all.intersect(&self.language(item)?, self.budget)
+            }),
+            Operation::Complement => self.language(items)?.complement(self.budget),
+            Operation::Shortest => self.language(items)?.shortest_matches(self.budget),
+        }
+    }
+
+    fn language(&self, nodes: &[NodeId]) -> Result<Language, Error> {
+        self.automaton(&parts(nodes)).map(Language)
+    }
+
     fn automaton(&self, parts: &[Part]) -> Result<Dfa, Error> {
-        let program = Program::unroll(self.tree, parts, self.budget)?;
+        let program = Program::unroll(self, parts)?;
         let steps = Lists::grouped(program.states as usize, program.steps.iter().copied());
         let mut contexts = Contexts::new(program.looks.iter().map(|id| &self.looks[id]).collect());
         // The NFA's states are pairs of a program state and a context.
@@ -93,7 +142,8 @@ impl<'a> Determinizer<'a> {
                             nfa.add_skip(from, pairs.intern(&[to, next]));
                         }
                     }
-                    Step::Class(ranges) => {
+                    Step::Class(_) | Step::Range(_) => {
+                        let ranges = step.ranges();
                         let moves = contexts.moves(context, self.budget)?;
                         self.budget.spend(ranges.len())?;
                         for (lo, hi) in ranges.iter().copied().flat_map(alphabet::labels) {
@@ -121,8 +171,19 @@ enum Step<'a> {
     Skip,
     Mark,
     Class(&'a [(char, char)]),
+    Range([(char, char); 1]),
     /// An index into [`Program::looks`].
     Look(u32),
+}
+
+impl Step<'_> {
+    fn ranges(&self) -> &[(char, char)] {
+        match self {
+            Self::Class(ranges) => ranges,
+            Self::Range(range) => range,
+            _ => &[],
+        }
+    }
 }
 
 /// Thompson's automaton from [`START`] to [`END`], in which a lookaround is still one step.
@@ -135,7 +196,8 @@ struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    fn unroll(tree: &'a Tree, parts: &[Part], budget: &Budget) -> Result<Self, Error> {
+    fn unroll(owner: &Determinizer<'a>, parts: &[Part]) -> Result<Self, Error> {
+        let (tree, budget) = (owner.tree, owner.budget);
         let mut program = Self { states: 2, steps: vec![], looks: vec![], unbuilt: vec![] };
         let last = parts.iter().fold(START, |from, part| match *part {
             Part::Node(node) => program.append(from, node),
@@ -150,6 +212,7 @@ impl<'a> Program<'a> {
         while let Some((from, id, to)) = program.unbuilt.pop() {
             match *tree.node(id) {
                 Node::Class(ref ranges) => program.steps.push((from, (Step::Class(ranges), to))),
+                Node::Set(..) => program.embed(from, &owner.sets[&id], to),
                 Node::Choice(ref items) => {
                     program.unbuilt.extend(items.iter().map(|&item| (from, item, to)));
                 }
@@ -195,6 +258,20 @@ impl<'a> Program<'a> {
             }
         }
         self.skip(at, to);
+    }
+
+    fn embed(&mut self, from: u32, language: &Language, to: u32) {
+        let base = self.states;
+        self.states += language.states().end;
+        self.skip(from, base);
+        for state in language.states() {
+            for (first, last, next) in language.edges(state) {
+                self.steps.push((base + state, (Step::Range([(first, last)]), base + next)));
+            }
+            if language.accepts_in(state) {
+                self.skip(base + state, to);
+            }
+        }
     }
 
     fn add_state(&mut self) -> u32 {

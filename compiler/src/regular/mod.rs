@@ -3,6 +3,7 @@
 
 mod alphabet;
 mod determinize;
+mod first_match;
 mod language;
 mod parse;
 mod pattern;
@@ -11,5 +12,6 @@ mod tests;
 mod tree;
 
 pub(crate) use language::Language;
-pub(crate) use parse::{PatternError, Syntax};
+pub(crate) use parse::{PatternError, Syntax, class_of, known_class, negated};
 pub(crate) use pattern::{Anchoring, Pattern};
+pub(crate) use tree::{Node, NodeId, Operation, Tree};

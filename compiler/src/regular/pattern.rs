@@ -79,7 +79,7 @@ impl Tree {
     }
 
     /// The items of each alternative between its `^` and `$`; `None` if one need not span the text.
-    fn without_outer_anchors(
+    pub fn without_outer_anchors(
         &self,
         root: NodeId,
         anchoring: Anchoring,
@@ -100,7 +100,7 @@ impl Tree {
         branches.iter().map(strip).collect()
     }
 
-    /// An expression for each of `nodes`, which come children first; `None` if one is a lookaround.
+    /// An expression for each of `nodes`, which come children first; `None` if one has no such form.
     fn translate(
         &self,
         nodes: &[NodeId],
@@ -114,7 +114,7 @@ impl Tree {
                 Node::Sequence(items) => grammar.sequence(items.iter().map(|item| exprs[item])),
                 Node::Choice(items) => grammar.choice(items.iter().map(|item| exprs[item])),
                 Node::Repeat { item, min, max, .. } => grammar.repeat(exprs[item], *min, *max),
-                Node::Look { .. } => return None,
+                Node::Look { .. } | Node::Set(..) => return None,
             };
             exprs.insert(id, expr);
         }

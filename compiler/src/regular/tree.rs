@@ -28,13 +28,25 @@ pub(crate) enum Node {
         behind: bool,
         negated: bool,
     },
+    /// An operation on the languages of `items`, whose lookarounds see only their own text.
+    Set(Operation, Box<[NodeId]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operation {
+    /// What every item matches.
+    Intersection,
+    /// What the items, one after the other, do not match.
+    Complement,
+    /// What the items match, one after the other, without matching a prefix of it.
+    Shortest,
 }
 
 impl Node {
-    fn children(&self) -> &[NodeId] {
+    pub(super) fn children(&self) -> &[NodeId] {
         match self {
             Self::Class(_) => &[],
-            Self::Sequence(items) | Self::Choice(items) => items,
+            Self::Sequence(items) | Self::Choice(items) | Self::Set(_, items) => items,
             Self::Repeat { item, .. } | Self::Look { item, .. } => std::slice::from_ref(item),
         }
     }

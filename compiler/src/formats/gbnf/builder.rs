@@ -5,12 +5,9 @@ use rustc_hash::FxHashMap;
 use super::portability::{Construct, Constructs, LLAMA_CPP_REPEATS};
 use super::{Dialect, abridged, functions, lexer, syntax_error};
 use crate::error::{Error, ErrorKind, Warning, nearest_name};
-use crate::formats::Context;
+use crate::formats::{Context, MOST_FINDINGS};
 use crate::grammar::{ExprId, Grammar, RuleId};
 use crate::source::Span;
-
-/// Past this many, findings help nobody, and locating them is no longer cheap.
-const MOST_FINDINGS: usize = 100;
 
 pub(super) struct Builder<'b, 'c> {
     pub context: &'b mut Context<'c>,
@@ -77,18 +74,11 @@ impl<'b, 'c> Builder<'b, 'c> {
 
     pub fn report(&mut self, span: Span, error: Error) {
         self.errors += 1;
-        let error = match self.errors {
-            ..MOST_FINDINGS => error,
-            MOST_FINDINGS => syntax_error("there are too many errors; the rest are not shown"),
-            _ => return,
-        };
-        self.context.findings.errors.push(error.at(self.context.source.locate(span)));
+        self.context.report(span, error);
     }
 
     pub fn warn(&mut self, span: Span, warning: Warning) {
-        if self.context.findings.warnings.len() < MOST_FINDINGS {
-            self.context.findings.warnings.push(warning.at(self.context.source.locate(span)));
-        }
+        self.context.warn(span, warning);
     }
 
     /// Returns the rule that the definition with this name gives a body.

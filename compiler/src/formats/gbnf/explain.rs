@@ -4,9 +4,11 @@ use std::convert::Infallible;
 
 use lalrpop_util::ParseError;
 
-use super::lexer::{Lexeme, name_at};
+use super::lexer::Lexeme;
 use super::{abridged, syntax_error as error};
 use crate::error::Error;
+use crate::formats::Format;
+use crate::formats::lookalike::{foreign_text, other_format};
 use crate::source::{Source, Span};
 
 pub(super) const COUNT_FORMS: &str = "a count is written `{3}`, `{3,}` or `{0,3}`";
@@ -15,69 +17,21 @@ const RULE_FORM: &str = "a GBNF rule is written `root ::= \"text\"`";
 /// The error for a source in which no line defines a rule. `first` is its first lexeme.
 pub(super) fn no_rules(source: &Source, first: Option<Span>) -> Error {
     let error = match first {
-        Some(first) => other_format(&source.text()[first.start..]).unwrap_or_else(|| {
-            error("no line defines a GBNF rule")
-                .with_help(format!("{RULE_FORM}; for another format, use `--format`"))
-        }),
+        Some(first) => {
+            other_format(&source.text()[first.start..], Format::Gbnf).unwrap_or_else(|| {
+                error("no line defines a GBNF rule")
+                    .with_help(format!("{RULE_FORM}; for another format, use `--format`"))
+            })
+        }
         None => error("the grammar is empty").with_help(RULE_FORM),
     };
     error.at(source.locate(first.unwrap_or_default()))
 }
 
 pub(super) fn before_first_rule(rest: &str) -> Error {
-    other_format(rest).unwrap_or_else(|| {
+    other_format(rest, Format::Gbnf).unwrap_or_else(|| {
         error("expected a rule").with_help(format!("{RULE_FORM}, a comment `# …`"))
     })
-}
-
-/// Recognises what people give in place of GBNF.
-fn other_format(text: &str) -> Option<Error> {
-    let line = text.lines().next().unwrap_or_default();
-    let name = name_at(line.trim_start_matches(['?', '$']));
-    let after_name = line.trim_start_matches(['?', '$'])[name.len()..].trim_start();
-    let looks_like = |what: &str, help: &str| {
-        Some(error(format!("this looks like {what}, not GBNF")).with_help(help))
-    };
-    let is_yaml = matches!(name, "type" | "schema" | "title" | "properties" | "description");
-    if let Some(error) = foreign_text(text) {
-        Some(error)
-    } else if line.starts_with('{') {
-        looks_like("JSON", "use `--format json-schema` or `--format structural-tag`")
-    } else if line.starts_with('<') && line.contains("::=") {
-        looks_like("BNF", "write rule names without angle brackets: in GBNF, `<name>` is a token")
-    } else if line.starts_with("---") || (is_yaml && after_name.starts_with(": ")) {
-        looks_like("YAML", "convert a schema to JSON, and use `--format json-schema`")
-    } else if !name.is_empty() && ["=", ":=", "->"].iter().any(|sign| after_name.starts_with(sign))
-    {
-        looks_like("another kind of EBNF", RULE_FORM)
-    } else if line.starts_with('%') || (!name.is_empty() && after_name.starts_with(':')) {
-        looks_like("Lark", "use `--format lark`")
-    } else if line.starts_with(['^', '[', '(', '\\']) {
-        looks_like("a regular expression", "use `--format regex`")
-    } else {
-        None
-    }
-}
-
-/// Recognises what editors, chat windows and other notations leave at the start of `text`.
-fn foreign_text(text: &str) -> Option<Error> {
-    let (message, help) = match text.chars().next()? {
-        _ if text.starts_with("```") || text.starts_with("~~~") => {
-            ("a Markdown fence is not part of a grammar", "remove this line")
-        }
-        _ if text.starts_with("//") || text.starts_with("/*") => (
-            "this is not how a GBNF comment starts",
-            "a comment runs from `#` to the end of the line",
-        ),
-        '“' | '”' | '„' | '‘' | '’' => {
-            ("a curly quote does not start a string", "replace it with a straight `\"`")
-        }
-        '\u{A0}' | '\u{2000}'..='\u{200D}' | '\u{202F}' | '\u{3000}' | '\u{FEFF}' => {
-            ("this is an invisible Unicode space", "replace it with an ordinary space")
-        }
-        _ => return None,
-    };
-    Some(error(message).with_help(help))
 }
 
 /// Explains why the rule made of `lexemes` did not parse, and says where.
@@ -134,7 +88,7 @@ fn unclosed(text: &str) -> Error {
 }
 
 fn unexpected(lexeme: Lexeme, found: &str, rest: &str, in_count: bool) -> Error {
-    if let Some(error) = foreign_text(rest) {
+    if let Some(error) = foreign_text(rest, Format::Gbnf) {
         return error;
     }
     let help = match (lexeme, found) {

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 use self::builder::Builder;
 use self::lexer::{Lexeme, Lexer};
 use super::Context;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, abridged};
 use crate::grammar::{ExprId, Grammar};
 use crate::source::Span;
 
@@ -146,13 +146,4 @@ fn parse_body(builder: &mut Builder<'_, '_>, body: Span, defined: &FxHashSet<&st
 
 fn syntax_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Syntax, message)
-}
-
-/// The start of a user's text, short enough for a message.
-fn abridged(text: &str) -> String {
-    const LONGEST: usize = 80;
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

@@ -1,12 +1,14 @@
 //! Decodes strings, character classes and token terminals.
 
-use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
+use regex_syntax::hir::ClassUnicode;
 
 use super::builder::Builder;
 use super::portability::Construct;
 use super::{Dialect, abridged, syntax_error};
 use crate::error::{Error, Warning};
+use crate::formats::token_ids::id_ranges;
 use crate::grammar::{Expr, ExprId, Grammar, TokenSet, TokenTerminal};
+use crate::regular;
 use crate::source::Span;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,19 +65,13 @@ impl Builder<'_, '_> {
         while rest.start < rest.end {
             match self.property(&mut rest) {
                 Some(property) => properties.union(&property),
-                None => ranges.extend(self.range(&mut rest)),
+                None => ranges.push(self.range(&mut rest)),
             }
         }
-        let mut class = ClassUnicode::new(ranges);
+        let mut class = regular::class_of(&ranges);
         class.union(&properties);
         if negated {
-            // `negate` would take the surrogates between two ranges for a gap, and keep its ends.
-            let (below, above) = ('\u{D7FF}', '\u{E000}');
-            if class.ranges().windows(2).any(|two| (two[0].end(), two[1].start()) == (below, above))
-            {
-                class.push(ClassUnicodeRange::new(below, above));
-            }
-            class.negate();
+            class = regular::negated(class);
         }
         let expr = self.grammar.chars(class.iter().map(|range| (range.start(), range.end())));
         if !properties.ranges().is_empty() {
@@ -84,8 +80,8 @@ impl Builder<'_, '_> {
         expr
     }
 
-    /// Takes `a` or `a-z` from the start of `rest`. Code points that are no characters are left out.
-    fn range(&mut self, rest: &mut Span) -> Option<ClassUnicodeRange> {
+    /// Takes `a` or `a-z` from the start of `rest`.
+    fn range(&mut self, rest: &mut Span) -> (u32, u32) {
         let start = rest.start;
         let first = self.character(rest, Inside::Class);
         let mut last = first;
@@ -106,9 +102,7 @@ impl Builder<'_, '_> {
                 }
             }
         }
-        let first = char::from_u32(first).or_else(|| char::from_u32(first.max(0xE000)))?;
-        let last = char::from_u32(last.min(char::MAX.into())).unwrap_or('\u{D7FF}');
-        (first <= last).then(|| ClassUnicodeRange::new(first, last))
+        (first, last)
     }
 
     /// Takes `\p{Name}` or `\P{Name}` from the start of `rest`, if it is there.
@@ -124,17 +118,13 @@ impl Builder<'_, '_> {
         rest.start = span.end;
         self.constructs.note(Construct::Property, span);
         let parsed = match self.context.budget.spend(STEPS) {
-            Ok(()) => regex_syntax::parse(&text[..length]).ok().map(|hir| hir.into_kind()),
+            Ok(()) => regular::known_class(&text[..length]),
             // The budget's error is returned after this rule.
             Err(_) => return Some(ClassUnicode::empty()),
         };
         Some(match parsed {
-            Some(HirKind::Class(Class::Unicode(class))) => class,
-            Some(HirKind::Literal(only)) => {
-                let only = String::from_utf8_lossy(&only.0);
-                ClassUnicode::new(only.chars().map(|only| ClassUnicodeRange::new(only, only)))
-            }
-            _ => {
+            Some(class) => class,
+            None => {
                 let message = format!("`{}` is not a Unicode property", abridged(&text[..length]));
                 let help = "properties are written as in `\\p{L}`, `\\p{Greek}` or `\\P{Nd}`";
                 self.report(span, syntax_error(message).with_help(help));
@@ -216,15 +206,6 @@ impl Builder<'_, '_> {
         let negated = text.starts_with('!');
         self.grammar.add(Expr::Token(Box::new(TokenTerminal { tokens, negated, span })))
     }
-}
-
-fn id_ranges(list: &str) -> Option<Vec<(u32, u32)>> {
-    let range = |text: &str| {
-        let (first, last) = text.split_once('-').unwrap_or((text, text));
-        let (first, last) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
-        (first <= last).then_some((first, last))
-    };
-    list.split(',').map(range).collect()
 }
 
 /// The character that `\letter` stands for, and what to note if only one engine knows the escape.

@@ -6,16 +6,16 @@ use super::escapes::Escape;
 use super::{Parser, PatternError, Syntax};
 
 /// The characters in inclusive ranges of code points.
-pub(super) fn class_of(ranges: &[(u32, u32)]) -> ClassUnicode {
+pub(crate) fn class_of(ranges: &[(u32, u32)]) -> ClassUnicode {
     ClassUnicode::new(ranges.iter().filter_map(|&(first, last)| {
-        let first = char::from_u32(first).unwrap_or('\u{E000}');
-        let last = char::from_u32(last).unwrap_or('\u{D7FF}');
+        let first = char::from_u32(first).or_else(|| char::from_u32(first.max(0xE000)))?;
+        let last = char::from_u32(last.min(char::MAX.into())).unwrap_or('\u{D7FF}');
         (first <= last).then(|| ClassUnicodeRange::new(first, last))
     }))
 }
 
 /// The class that `regex-syntax` knows by this spelling.
-pub(super) fn known_class(spelling: &str) -> Option<ClassUnicode> {
+pub(crate) fn known_class(spelling: &str) -> Option<ClassUnicode> {
     match regex_syntax::parse(spelling).ok()?.into_kind() {
         HirKind::Class(Class::Unicode(class)) => Some(class),
         HirKind::Class(Class::Bytes(class)) => class.to_unicode_class(),
@@ -25,6 +25,17 @@ pub(super) fn known_class(spelling: &str) -> Option<ClassUnicode> {
         }
         _ => None,
     }
+}
+
+/// Every other character.
+pub(crate) fn negated(mut class: ClassUnicode) -> ClassUnicode {
+    // `negate` would take the surrogates between two ranges for a gap, and keep its ends.
+    let around = ('\u{D7FF}', '\u{E000}');
+    if class.ranges().windows(2).any(|two| (two[0].end(), two[1].start()) == around) {
+        class.push(ClassUnicodeRange::new(around.0, around.1));
+    }
+    class.negate();
+    class
 }
 
 impl Parser<'_> {
@@ -46,12 +57,10 @@ impl Parser<'_> {
 
     /// What `.` matches.
     pub(super) fn within_line(&self) -> ClassUnicode {
-        let mut class = match self.syntax {
+        negated(match self.syntax {
             Syntax::Ecma => class_of(&[(0x0A, 0x0A), (0x0D, 0x0D), (0x2028, 0x2029)]),
             Syntax::Regex | Syntax::Python => class_of(&[(0x0A, 0x0A)]),
-        };
-        class.negate();
-        class
+        })
     }
 
     /// Adds the other letter cases, if case is ignored.
@@ -69,7 +78,7 @@ impl Parser<'_> {
 
     /// Reads the class whose `[` is at `start`.
     pub(super) fn bracketed_class(&mut self, start: usize) -> Result<ClassUnicode, PatternError> {
-        let negated = self.eat("^");
+        let is_negated = self.eat("^");
         let first_member = self.at;
         let mut ranges = Vec::new();
         let mut named = ClassUnicode::empty();
@@ -100,10 +109,7 @@ impl Parser<'_> {
         }
         let mut class = self.fold(class_of(&ranges), start)?;
         class.union(&named);
-        if negated {
-            class.negate();
-        }
-        Ok(class)
+        Ok(if is_negated { negated(class) } else { class })
     }
 
     fn member(&mut self, class_start: usize) -> Result<Escape, PatternError> {

@@ -2,7 +2,7 @@
 
 use regex_syntax::hir::ClassUnicode;
 
-use super::classes::known_class;
+use super::classes::{known_class, negated};
 use super::{Parser, PatternError, Syntax};
 
 pub(super) enum Escape {
@@ -20,13 +20,11 @@ impl Parser<'_> {
         let is_ecma = self.syntax == Syntax::Ecma;
         let code = match letter {
             'd' | 'w' | 's' | 'D' | 'W' | 'S' | 'p' | 'P' => {
-                let mut class = match letter.to_ascii_lowercase() {
+                let class = match letter.to_ascii_lowercase() {
                     'p' => self.property(start)?,
                     shorthand => self.shorthand(shorthand),
                 };
-                if letter.is_ascii_uppercase() {
-                    class.negate();
-                }
+                let class = if letter.is_ascii_uppercase() { negated(class) } else { class };
                 self.spend(class.ranges().len() * 8, start)?;
                 return Ok(Escape::Class(class));
             }

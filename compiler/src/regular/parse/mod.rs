@@ -9,7 +9,7 @@ mod groups;
 
 use regex_syntax::hir::ClassUnicode;
 
-use self::classes::class_of;
+pub(crate) use self::classes::{class_of, known_class, negated};
 use self::escapes::Escape;
 use super::tree::{Node, NodeId, Tree};
 use crate::error::{Error, ErrorKind};
