@@ -7,6 +7,7 @@ mod files;
 mod formats;
 mod grammar;
 mod intern;
+mod json;
 mod limits;
 mod options;
 mod regular;
