@@ -19,6 +19,9 @@ pub struct GrammarOptions {
     pub start: Option<String>,
     /// Whose reading of GBNF to follow where the dialects conflict.
     pub dialect: Dialect,
+    /// Requires one space before the text: SentencePiece models write one before their first
+    /// word, and their decoders drop it.
+    pub leading_space: bool,
 }
 
 /// The options of [`compile`](crate::compile).

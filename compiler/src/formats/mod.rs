@@ -85,6 +85,14 @@ impl Context<'_> {
 
 /// Reads a grammar. It means what the source says only if no error was added to the findings.
 pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
+    let mut grammar = parse_format(context)?;
+    if context.options.leading_space {
+        grammar.prepend(" ");
+    }
+    Ok(grammar)
+}
+
+fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let missing = Error::new(ErrorKind::Unsupported, "this format is not built yet");
     match Format::of(context.source, context.options) {
         Format::Gbnf => gbnf::parse(context),

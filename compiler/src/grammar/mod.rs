@@ -114,6 +114,17 @@ impl Grammar {
         self.rules[rule.0 as usize].body = body;
     }
 
+    /// Puts `text` before every string. The old start rule keeps its meaning for its callers.
+    pub fn prepend(&mut self, text: &str) {
+        let Some(Rule { name, span, .. }) = self.rules.get(self.start.0 as usize).cloned() else {
+            return;
+        };
+        let parts = [self.literal(text), self.call(self.start)];
+        let body = self.sequence(parts);
+        self.start = self.declare(name, span);
+        self.define(self.start, body);
+    }
+
     pub fn call(&mut self, rule: RuleId) -> ExprId {
         self.add(Expr::Rule(rule))
     }
