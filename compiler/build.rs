@@ -1,4 +1,4 @@
-//! Generates the parsers of the grammar-file formats from their `.lalrpop` files.
+//! Generates the parsers of GBNF and Lark from their `.lalrpop` files.
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     lalrpop::Configuration::new().use_cargo_dir_conventions().emit_rerun_directives(true).process()

@@ -1,6 +1,7 @@
 //! The grammar formats. Each reads a [`Source`] and lowers it to a [`Grammar`].
 
 pub(crate) mod gbnf;
+mod lark;
 mod lookalike;
 mod regex;
 mod token_ids;
@@ -101,7 +102,7 @@ fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
 
         Format::Regex => regex::parse(context),
 
-        Format::Lark => Err(missing),
+        Format::Lark => lark::parse(context),
 
         Format::StructuralTag => Err(missing),
     }
