@@ -30,12 +30,15 @@ extern crate std;
 compile_error!("artifacts are little-endian, and their tables are used in place");
 
 mod bits;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod error;
 #[doc(hidden)]
 pub mod format;
 mod matcher;
 #[cfg(feature = "std")]
 mod owned;
+pub mod sampler;
 mod tables;
 
 pub use error::{LoadError, MatchError};

@@ -1,0 +1,187 @@
+//! Masks or samples many rows in shared launches.
+
+use std::vec;
+
+use super::device::{Entered, Kernel, argument};
+use super::error::require;
+use super::layout::{GROUP, MAX_ROWS, SCRATCH_BYTES, Sampling, phase, status};
+use super::memory::{DeviceMemory, Pinned};
+use super::rows::{Shape, Slot};
+use super::views::check_address;
+use super::{CudaError, Device, Logits, Result, Rows, Stream};
+use crate::sampler::{SampleError, check_len, check_width};
+
+/// Rows that each have their own grammar, bitmask or no constraint, and their own parameters.
+///
+/// At each step, [`stage`](Self::stage) and upload the rows, then [`mask`](Self::mask) or
+/// [`sample`](Self::sample). Those two can be captured in a CUDA graph, whose every replay uses
+/// the rows uploaded before it. Nothing allocates after [`new`](Self::new).
+///
+/// The steps share device memory, so a batch belongs to one stream at a time: before moving it to
+/// another, make that stream wait for the first.
+pub struct Batch {
+    pub(super) shape: Shape,
+    pub(super) rows: DeviceMemory,
+    pub(super) staged: Slot,
+    pub(super) uploaded: Slot,
+    scratch: DeviceMemory,
+    results: Pinned,
+    /// How many results have been requested and not yet awaited.
+    requested: Option<usize>,
+}
+
+impl Batch {
+    /// Sets up for at most `max_rows` rows of exactly `width` logits.
+    pub fn new(device: &Device, max_rows: usize, width: usize) -> Result<Self> {
+        check_width(width)?;
+        require((1..=MAX_ROWS).contains(&max_rows), "max_rows", "from 1 to 65535")?;
+        let shape = Shape { max_rows, width };
+        require(shape.len() <= u32::MAX as usize, "max_rows times width", "below 2^36")?;
+        Ok(Self {
+            shape,
+            scratch: DeviceMemory::new(device, max_rows * scratch_stride(width))?,
+            // Zeroed, so that a graph that is replayed before any upload finds no rows.
+            rows: DeviceMemory::holding(device, &vec![0; 4 * shape.len()])?,
+            staged: Slot::new(device, shape)?,
+            uploaded: Slot::new(device, shape)?,
+            results: Pinned::new(device, max_rows)?,
+            requested: None,
+        })
+    }
+
+    /// Starts the rows of the next step, to be uploaded on `stream`.
+    ///
+    /// Two pinned buffers take turns. So this waits only if the stream has not yet made the upload
+    /// before last, which cannot happen when each step's masks depend on the last step's tokens.
+    pub fn stage(&mut self, stream: Stream) -> Result<Rows<'_>> {
+        self.rows.device.enter()?.refuse_capture(stream, "stage")?;
+        self.staged.pinned.words()?;
+        Ok(Rows::new(self, stream))
+    }
+
+    /// Sets the logits that the uploaded rows refuse to minus infinity, in one launch.
+    ///
+    /// # Safety
+    /// `logits` must be memory of this device, which nothing else changes or frees until the stream
+    /// has done the work. The batch's earlier work must come before this, and its next upload after;
+    /// one stream ensures both. The batch must outlive any graph that captures the call.
+    pub unsafe fn mask(&mut self, logits: &Logits, stream: Stream) -> Result<()> {
+        let entered = self.rows.device.enter()?;
+        let (grid, _) = self.plan(&entered, logits, stream)?;
+        let header = self.address_of(self.shape.header());
+        // SAFETY: these are the kernel's parameters, and the caller vouches for the logits.
+        unsafe {
+            entered.launch(
+                Kernel::MaskRows,
+                grid,
+                &[argument(&logits.0), argument(&header)],
+                stream,
+            )
+        }
+    }
+
+    /// Draws a token for each row from [`Rows::push_draw`]. The logits are not changed.
+    ///
+    /// `tokens`, if given, is the device address of a 32-bit integer for each row, in the order in
+    /// which they were pushed. A row that has no token leaves its integer as it was, so that a
+    /// forward pass that is already enqueued reads no invalid id; its status tells why.
+    ///
+    /// # Safety
+    /// As for [`mask`](Self::mask), and the same goes for `tokens`.
+    pub unsafe fn sample(
+        &mut self,
+        logits: &Logits,
+        tokens: Option<u64>,
+        stream: Stream,
+    ) -> Result<()> {
+        if let Some(address) = tokens {
+            check_address("the tokens", address, 4)?;
+        }
+        let entered = self.rows.device.enter()?;
+        let ([slices, rows], phases) = self.plan(&entered, logits, stream)?;
+        let header = self.address_of(self.shape.header());
+        for phase in (phase::PEAK..=phase::DRAW).filter(|phase| phases >> phase & 1 == 1) {
+            let sampling = Sampling {
+                scratch: self.scratch.address,
+                scratch_stride: scratch_stride(self.shape.width) as u64,
+                results: self.address_of(self.shape.results()),
+                tokens: tokens.unwrap_or(0),
+                slices,
+                phase,
+            };
+            let (kernel, blocks) = match phase {
+                phase::PEAK => (Kernel::SamplePeak, slices),
+                phase::DRAW => (Kernel::SampleDraw, 1),
+                _ => (Kernel::SampleSweep, slices),
+            };
+            let arguments = [argument(&logits.0), argument(&header), argument(&sampling)];
+            // SAFETY: these are the kernels' parameters, and the caller vouches for its memory.
+            unsafe { entered.launch(kernel, [blocks, rows], &arguments, stream)? };
+        }
+        Ok(())
+    }
+
+    /// Enqueues the copy of each row's token or status to the host, and returns at once. Call it
+    /// after [`sample`](Self::sample) or its replay, and before the next upload.
+    pub fn request_tokens(&mut self, stream: Stream) -> Result<()> {
+        if self.requested.is_some() {
+            return Err(SampleError::AlreadyEnqueued.into());
+        }
+        let entered = self.rows.device.enter()?;
+        entered.refuse_capture(stream, "request_tokens")?;
+        let (rows, address) = (self.uploaded.contents.rows, self.address_of(self.shape.results()));
+        // SAFETY: the device holds a result for each row, and the last copy has been awaited.
+        unsafe { self.results.download(&entered, rows.max(1), address, stream)? };
+        self.requested = Some(rows);
+        Ok(())
+    }
+
+    /// Waits for that copy, but not for work enqueued after it, and gives each row's outcome.
+    pub fn await_tokens(&mut self) -> Result<impl ExactSizeIterator<Item = Result<u32>> + '_> {
+        let rows = self.requested.take().ok_or(SampleError::NothingEnqueued)?;
+        Ok(self.results.words()?[..rows].iter().map(|&result| match result as i32 {
+            0.. => Ok(result),
+            status::NOT_FINITE => Err(SampleError::NotFinite.into()),
+            status::NOTHING_ALLOWED => Err(SampleError::NothingAllowed.into()),
+            status::NO_SUCH_ROW => Err(CudaError::NoSuchRow),
+            _ => Err(SampleError::NothingEnqueued.into()),
+        }))
+    }
+
+    pub(super) fn has_request(&self) -> bool {
+        self.requested.is_some()
+    }
+
+    /// The grid and the phases to launch. A graph must serve whatever rows are uploaded later.
+    fn plan(&self, entered: &Entered, logits: &Logits, stream: Stream) -> Result<([u32; 2], u32)> {
+        let (width, contents) = (logits.0.width, self.uploaded.contents);
+        check_len("logits", width as usize, self.shape.width)?;
+        require(width as usize == self.shape.width, "the logits' width", "that of the batch")?;
+        let (rows, phases) = if entered.is_capturing(stream)? {
+            (self.shape.max_rows as u32, u32::MAX)
+        } else if contents.logit_rows > logits.0.rows as usize {
+            return Err(CudaError::NoSuchRow);
+        } else {
+            (contents.rows as u32, contents.phases)
+        };
+        Ok(([self.rows.device.slices(rows, width), rows], phases))
+    }
+
+    fn address_of(&self, word: usize) -> u64 {
+        self.rows.address + 4 * word as u64
+    }
+}
+
+impl core::fmt::Debug for Batch {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let Shape { max_rows, width } = &self.shape;
+        f.debug_struct("Batch")
+            .field("max_rows", max_rows)
+            .field("width", width)
+            .finish_non_exhaustive()
+    }
+}
+
+fn scratch_stride(width: usize) -> usize {
+    (SCRATCH_BYTES + width.div_ceil(GROUP)).next_multiple_of(128)
+}

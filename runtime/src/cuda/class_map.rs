@@ -1,0 +1,54 @@
+//! An artifact's token-to-class map on the device.
+
+use core::ptr;
+use std::sync::Arc;
+
+use super::layout::{GROUP, kind};
+use super::memory::DeviceMemory;
+use super::{CudaError, Device, Result};
+use crate::{OwnedTables, Tables, TokenClasses};
+
+/// An artifact's token-to-class map on a device. Make it once; clones share it.
+///
+/// Dropping the last clone waits for the device. A [`Batch`](super::Batch) keeps a clone while its
+/// rows use the map.
+#[derive(Clone)]
+pub struct ClassMap(Arc<Uploaded>);
+
+struct Uploaded {
+    memory: DeviceMemory,
+    kind: u32,
+    /// Held so that their address goes on telling them from all other tables.
+    tables: OwnedTables,
+}
+
+impl ClassMap {
+    /// Uploads the map, and waits until it is there. It serves the masks of `tables` and its clones.
+    pub fn new(device: &Device, tables: &OwnedTables) -> Result<Self> {
+        let (kind, size, bytes): (_, _, &[u8]) = match tables.tables().token_classes() {
+            TokenClasses::Narrow(ids) => (kind::NARROW_CLASSES, 2, bytemuck::cast_slice(ids)),
+            TokenClasses::Wide(ids) => (kind::WIDE_CLASSES, 4, bytemuck::cast_slice(ids)),
+        };
+        // The kernel reads whole groups. Class 0 is never allowed.
+        let mut padded = bytes.to_vec();
+        padded.resize(bytes.len().max(1).next_multiple_of(GROUP * size), 0);
+        let memory = DeviceMemory::holding(device, &padded)?;
+        Ok(Self(Arc::new(Uploaded { memory, kind, tables: tables.clone() })))
+    }
+
+    /// The map's address and kind, if it is that of `tables` on `device`.
+    pub(super) fn locate(&self, device: &Device, tables: &Tables<'_>) -> Result<(u64, u32)> {
+        let Uploaded { memory, kind, tables: own } = &*self.0;
+        if ptr::addr_eq(own.tables(), tables) && memory.device.shares_memory_with(device) {
+            Ok((memory.address, *kind))
+        } else {
+            Err(CudaError::WrongClassMap)
+        }
+    }
+}
+
+impl core::fmt::Debug for ClassMap {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("ClassMap").field("device", &self.0.memory.device).finish_non_exhaustive()
+    }
+}
