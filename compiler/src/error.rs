@@ -92,6 +92,21 @@ impl Error {
         self
     }
 
+    /// Names the rule that a limit was reached in, unless the error has its place already.
+    pub(crate) fn in_rule(mut self, name: &str, location: Location) -> Self {
+        if self.0.location.is_none() && matches!(self.0.kind, ErrorKind::Limit { .. }) {
+            self.0.message += &format!(", in `{name}`");
+            self.0.location = Some(location);
+        }
+        self
+    }
+
+    /// Names the file of an error that has no line.
+    pub(crate) fn in_file(mut self, path: &Path) -> Self {
+        self.0.message = format!("{}: {}", path.display(), self.0.message);
+        self
+    }
+
     pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self

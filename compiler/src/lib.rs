@@ -1,6 +1,10 @@
 //! Compiles a grammar and a vocabulary into an artifact that gives exact token masks.
 #![forbid(unsafe_code)]
 
+mod artifact;
+mod automaton;
+mod classes;
+mod compile;
 mod dfa;
 mod error;
 mod files;
@@ -12,12 +16,18 @@ mod limits;
 mod options;
 mod regular;
 mod source;
+mod tables;
+mod text;
 mod vocabulary;
 
+pub use artifact::Artifact;
+pub use cfgzip_runtime::{Mask, MatchError, MatcherOptions, OwnedMatcher, Tables, TokenClasses};
+pub use compile::compile;
 pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::Format;
 pub use formats::gbnf::Dialect;
 pub use limits::{Cancel, Limits};
 pub use options::{CompileOptions, GrammarOptions};
 pub use source::Source;
+pub use text::{Recognizer, Verdict};
 pub use vocabulary::{Token, Vocabulary, VocabularyOptions};

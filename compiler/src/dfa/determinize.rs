@@ -64,6 +64,26 @@ impl Nfa {
         }
         Ok(Some(dfa))
     }
+
+    /// An equal NFA without skips: whether each state accepts, and its edges.
+    pub fn without_skips(&self, budget: &Budget) -> Result<Vec<(bool, Vec<Edge>)>, Error> {
+        let edges = Lists::grouped(self.len(), self.edges.iter().copied());
+        let mut subsets = Subsets::new(self, &edges);
+        let (mut states, mut edge_count) = (Vec::new(), 0);
+        subsets.reached_from(&[0]);
+        while states.len() < subsets.closed.len() {
+            let members = subsets.closed.get(states.len() as u32);
+            let accepting = members.iter().any(|&state| self.accepting[state as usize]);
+            let mut leaving: Vec<Edge> =
+                members.iter().flat_map(|&state| edges.get(state)).copied().collect();
+            leaving.iter_mut().for_each(|edge| edge.to = subsets.reached_from(&[edge.to]));
+            edge_count += leaving.len();
+            budget.spend(leaving.len() + std::mem::take(&mut subsets.work))?;
+            budget.check_memory(subsets.heap_bytes() + edge_count * size_of::<Edge>())?;
+            states.push((accepting, leaving));
+        }
+        Ok(states)
+    }
 }
 
 /// The DFA's states: sets of NFA states, closed under skips.

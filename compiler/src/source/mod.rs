@@ -4,12 +4,11 @@ mod decode;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::error::{Error, ErrorKind, Location};
+use crate::files::read_at_most;
 use crate::limits::{self, Limits};
 
 /// A range of bytes in a [`Source`]'s text.
@@ -61,11 +60,7 @@ impl Source {
     /// Reads a grammar file in UTF-8 or UTF-16, and no more of it than the limit allows.
     pub fn read(path: impl AsRef<Path>, limits: &Limits) -> Result<Self, Error> {
         let path = path.as_ref();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| {
-                file.take(limits.source_bytes.saturating_add(1)).read_to_end(&mut bytes)
-            })
+        let bytes = read_at_most(path, limits.source_bytes)
             .map_err(|cause| Error::io("read", path, &cause))?;
         let source = Self::from_bytes(path.display().to_string(), &bytes, limits)?;
         Ok(Self { path: Some(path.to_owned()), ..source })

@@ -7,12 +7,15 @@ mod readers;
 mod table;
 #[cfg(test)]
 mod tests;
+mod trie;
 
 use std::fmt;
 use std::sync::OnceLock;
 
 pub use load::VocabularyOptions;
+pub(crate) use table::MAX_TOKEN_BYTES;
 use table::{Kind, Table};
+pub(crate) use trie::Trie;
 
 use crate::error::{Error, ErrorKind, Warning};
 use crate::limits::Limits;
@@ -36,6 +39,7 @@ pub struct Vocabulary {
     stop_ids: Vec<u32>,
     special_as_text: bool,
     fingerprint: OnceLock<[u8; 32]>,
+    trie: OnceLock<Trie>,
 }
 
 impl Vocabulary {
@@ -78,7 +82,14 @@ impl Vocabulary {
         let mut stop_ids = stop_ids.to_vec();
         stop_ids.sort_unstable();
         stop_ids.dedup();
-        Ok(Self { name, table, stop_ids, special_as_text: false, fingerprint: OnceLock::new() })
+        Ok(Self {
+            name,
+            table,
+            stop_ids,
+            special_as_text: false,
+            fingerprint: OnceLock::new(),
+            trie: OnceLock::new(),
+        })
     }
 
     /// The model id, or the last part of the path, that it was loaded from.
@@ -113,6 +124,11 @@ impl Vocabulary {
     /// The bytes of a text token, or the spelling of a special one.
     pub fn spelling(&self, id: u32) -> Option<&[u8]> {
         self.table.spelling(id)
+    }
+
+    /// Built on first use, and shared by all compiles.
+    pub(crate) fn trie(&self) -> &Trie {
+        self.trie.get_or_init(|| Trie::new(self.size(), |id| self.text(id)))
     }
 
     /// Whether `id` is a control token.

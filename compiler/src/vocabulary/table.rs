@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::limits::{self, Limits};
 
 /// The longest token. Real ones stay far below, and the later stages rely on a bound.
-const MAX_TOKEN_BYTES: usize = 1024;
+pub(crate) const MAX_TOKEN_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Kind {

@@ -189,7 +189,7 @@ impl<'a> Derived<'a> {
 
     /// Adds to `out` the items that `row` gives when the conditions in `holding` hold.
     #[inline]
-    pub(crate) fn apply(&self, row: u32, holding: &[u32], out: &mut [u32]) {
+    pub fn apply(&self, row: u32, holding: &[u32], out: &mut [u32]) {
         let (sets, blocks) = self.row(row);
         self.insert(sets[0], out);
         let mut first = 1;

@@ -1,0 +1,68 @@
+//! The manifest: what an artifact was made from. The runtime never reads it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind, Warning};
+use crate::options::GrammarOptions;
+
+/// No string or list in a manifest is longer, whatever a damaged one claims.
+const MAX_BYTES: usize = 1 << 28;
+
+/// bincode stores no field names, so the fields and their order are part of the format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    /// The grammar's text.
+    pub source: String,
+    /// The [`GrammarOptions`], with the format filled in, as JSON so that they can gain fields.
+    options: String,
+    pub vocabulary: String,
+    /// The rule of each module.
+    pub modules: Vec<String>,
+    /// (name, message).
+    warnings: Vec<(String, String)>,
+}
+
+impl Manifest {
+    pub fn new(
+        source: &str,
+        options: &GrammarOptions,
+        vocabulary: &str,
+        modules: Vec<String>,
+        warnings: &[Warning],
+    ) -> Self {
+        Self {
+            source: source.into(),
+            options: serde_json::to_string(options).expect("options are plain data"),
+            vocabulary: vocabulary.into(),
+            modules,
+            warnings: warnings.iter().map(|w| (w.name.clone(), w.message.clone())).collect(),
+        }
+    }
+
+    pub fn options(&self) -> Result<GrammarOptions, Error> {
+        serde_json::from_str(&self.options).map_err(damaged)
+    }
+
+    /// Without their places: an artifact does not depend on what its grammar's file is called.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings.iter().map(|(name, message)| Warning::new(name, message)).collect()
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        bincode::serde::encode_to_vec(self, bincode::config::standard()).expect("a vector grows")
+    }
+
+    pub fn decode(bytes: &[u8], module_count: usize) -> Result<Self, Error> {
+        let config = bincode::config::standard().with_limit::<MAX_BYTES>();
+        let (manifest, len): (Self, _) =
+            bincode::serde::decode_from_slice(bytes, config).map_err(damaged)?;
+        if len != bytes.len() || manifest.modules.len() != module_count {
+            return Err(damaged("it does not fit the tables"));
+        }
+        Ok(manifest)
+    }
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Artifact, format!("the artifact is damaged, in its manifest: {cause}"))
+}

@@ -1,0 +1,155 @@
+//! The compiled artifact: loading, saving, and making matchers.
+
+mod manifest;
+mod upgrade;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cfgzip_runtime::format::{Automaton, Container, Core, DERIVED_VERSION, Part, Unpacker};
+use cfgzip_runtime::{
+    LoadError, LoadOptions, MatchError, MatcherOptions, OwnedMatcher, OwnedTables, Tables,
+};
+pub(crate) use manifest::Manifest;
+pub(crate) use write::assemble;
+
+use crate::error::{Error, ErrorKind, Warning};
+use crate::files::{read_at_most, write_atomically};
+use crate::limits::{self, Limits};
+use crate::vocabulary::Vocabulary;
+
+/// A grammar compiled for one vocabulary. Clones are cheap, and threads can share one.
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    tables: OwnedTables,
+    manifest: Arc<Manifest>,
+    warnings: Arc<[Warning]>,
+}
+
+impl Artifact {
+    /// `file` is the compiler's own output.
+    pub(crate) fn new(
+        file: Vec<u8>,
+        manifest: Manifest,
+        warnings: Vec<Warning>,
+    ) -> Result<Self, Error> {
+        let mut options = LoadOptions::default();
+        options.max_bytes = u64::MAX;
+        let tables = OwnedTables::load(file, &options).map_err(load_error)?;
+        Ok(Self { tables, manifest: Arc::new(manifest), warnings: warnings.into() })
+    }
+
+    /// Reads an artifact that this release or an earlier one saved.
+    pub fn load(path: impl AsRef<Path>, limits: &Limits) -> Result<Self, Error> {
+        let path = path.as_ref();
+        // Compression can make a part slightly larger.
+        let most = limits.artifact_bytes.saturating_add(limits.artifact_bytes / 64 + 1024);
+        let file = read_at_most(path, most).map_err(|cause| Error::io("read", path, &cause))?;
+        let checked = match file.len() as u64 {
+            len if len > most => check_size(len, limits.artifact_bytes),
+            _ => Ok(()),
+        };
+        checked.and_then(|()| Self::from_bytes(&file, limits)).map_err(|error| error.in_file(path))
+    }
+
+    /// Loads the bytes of an artifact that this release or an earlier one saved.
+    pub fn from_bytes(file: &[u8], limits: &Limits) -> Result<Self, Error> {
+        let container = Container::open(file, limits.artifact_bytes).map_err(load_error)?;
+        let header = container.header;
+        let parts = [container.core, container.derived, container.manifest];
+        with_unpacked(&container, parts, |parts @ [core, _, manifest]| {
+            let core = Core::read(core, &header).map_err(load_error)?;
+            let file = match header.derived_version {
+                DERIVED_VERSION => write::pack(header, parts, false),
+                _ => upgrade::upgrade(&header, &core, manifest, limits)?,
+            };
+            let manifest = Manifest::decode(manifest, core.automaton.module_count())?;
+            let warnings = manifest.warnings();
+            Self::new(file, manifest, warnings)
+        })
+    }
+
+    /// The artifact as a file. The runtime uses an uncompressed one in place.
+    pub fn to_bytes(&self, compress: bool) -> Vec<u8> {
+        let file = self.tables.file();
+        let container = Container::open(file, u64::MAX).expect("the file has been loaded");
+        let parts = [container.core, container.derived, container.manifest];
+        write::pack(container.header, parts.map(|part| part.stored), compress)
+    }
+
+    /// Writes the artifact to `path`, which is replaced whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>, compress: bool) -> Result<(), Error> {
+        write_atomically(path.as_ref(), &self.to_bytes(compress))
+    }
+
+    /// The tables that matchers run on.
+    pub fn tables(&self) -> &Tables<'_> {
+        self.tables.tables()
+    }
+
+    /// A matcher at the start of the text.
+    pub fn matcher(&self, options: &MatcherOptions<'_>) -> Result<OwnedMatcher, MatchError> {
+        self.tables.matcher(options)
+    }
+
+    /// The warnings of the compile. Those of a loaded artifact have no place and no help.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The name of the vocabulary that the artifact was compiled for.
+    pub fn vocabulary_name(&self) -> &str {
+        &self.manifest.vocabulary
+    }
+
+    /// Refuses a vocabulary whose text tokens are not those that the artifact was compiled for.
+    pub fn check_vocabulary(&self, vocabulary: &Vocabulary) -> Result<(), Error> {
+        if self.tables().fingerprint() == vocabulary.fingerprint() {
+            return Ok(());
+        }
+        let (made_for, given) = (self.vocabulary_name(), vocabulary.name());
+        let message = format!(
+            "the artifact was compiled for {made_for}, whose tokens differ from those of {given}"
+        );
+        Err(Error::new(ErrorKind::Artifact, message)
+            .with_help("compile the grammar again with this tokenizer"))
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub(crate) fn automaton(&self) -> Automaton<'_> {
+        self.tables().core().automaton
+    }
+}
+
+fn with_unpacked<T>(
+    container: &Container<'_>,
+    parts: [Part<'_>; 3],
+    then: impl FnOnce([&[u8]; 3]) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mut buffer = vec![0; Unpacker::buffer_len(container, &parts, &[])];
+    let mut unpacker = Unpacker::new(container, &mut buffer);
+    let [core, derived, manifest] = parts.map(|part| unpacker.unpack(part).map_err(load_error));
+    then([core?, derived?, manifest?])
+}
+
+fn check_size(bytes: u64, limit: u64) -> Result<(), Error> {
+    limits::check("artifact_bytes", limit, bytes, "the size of the artifact")
+}
+
+fn load_error(error: LoadError) -> Error {
+    if let LoadError::TooLarge { bytes, limit } = error
+        && let Err(error) = check_size(bytes, limit)
+    {
+        return error;
+    }
+    let help = match error {
+        LoadError::NotAnArtifact => "make one with `cfgzip compile`",
+        LoadError::NewerFormat(_) => "upgrade cfgzip, or compile the grammar again",
+        _ => "copy it again, or compile the grammar again",
+    };
+    Error::new(ErrorKind::Artifact, error.to_string()).with_help(help)
+}

@@ -1,0 +1,69 @@
+//! Removes left recursion, by the left-corner transform on each cycle of first calls.
+
+use petgraph::graph::DiGraph;
+use rustc_hash::FxHashMap;
+
+use super::modules::{Modules, accepting_states, callee, callees, copy_into};
+use crate::dfa::{Dfa, Nfa};
+use crate::error::Error;
+
+pub(super) fn remove(modules: &mut Modules<'_>) -> Result<(), Error> {
+    let cycles = first_call_components(modules, &modules.reachable());
+    let mut cycle_of = FxHashMap::default();
+    let mut originals: Vec<Vec<(u32, Dfa)>> = Vec::new();
+    for members in cycles {
+        let calls_itself = callees(modules.dfa(members[0]).edges(0)).any(|to| to == members[0]);
+        if members.len() > 1 || calls_itself {
+            cycle_of.extend(members.iter().map(|&member| (member, originals.len())));
+            originals.push(members.iter().map(|&m| (m, modules.dfa(m).clone())).collect());
+        }
+    }
+    // Most members are called only from within their cycle, and are never reached here.
+    let (mut seen, mut stack) = (Vec::new(), vec![0]);
+    while let Some(module) = stack.pop().filter(|_| !originals.is_empty()) {
+        if let Some(&cycle) = cycle_of.get(&module) {
+            let members: Vec<_> = originals[cycle].iter().map(|(id, dfa)| (*id, dfa)).collect();
+            modules.define(module, &left_corner_nfa(&members, module))?;
+        }
+        seen.resize(modules.list.len(), false);
+        let called = callees(modules.dfa(module).all_edges());
+        stack.extend(called.filter(|&to| !std::mem::replace(&mut seen[to as usize], true)));
+    }
+    Ok(())
+}
+
+/// The strongly connected components of the first calls among `reachable`, callees first.
+pub(super) fn first_call_components(modules: &Modules<'_>, reachable: &[u32]) -> Vec<Vec<u32>> {
+    let mut graph = DiGraph::<u32, ()>::new();
+    let nodes: FxHashMap<_, _> = reachable.iter().map(|&m| (m, graph.add_node(m))).collect();
+    for module in reachable {
+        for to in callees(modules.dfa(*module).edges(0)) {
+            graph.add_edge(nodes[module], nodes[&to], ());
+        }
+    }
+    // Unlike petgraph's Tarjan, its Kosaraju does not recurse.
+    let components = petgraph::algo::kosaraju_scc(&graph);
+    components.into_iter().map(|nodes| nodes.into_iter().map(|n| graph[n]).collect()).collect()
+}
+
+/// The language of `goal`, with no first call to any of `members`, which include it.
+///
+/// The text starts as any member does without such a call. Whenever a member ends, it may have
+/// been the first call of another, which then goes on from that call's return state.
+pub(super) fn left_corner_nfa(members: &[(u32, &Dfa)], goal: u32) -> Nfa {
+    let mut nfa = Nfa::default();
+    let start = nfa.add_state(false);
+    let ends: FxHashMap<u32, u32> =
+        members.iter().map(|&(member, _)| (member, nfa.add_state(member == goal))).collect();
+    for &(member, dfa) in members {
+        let copy = copy_into(&mut nfa, dfa, false, |_, _, _| true);
+        accepting_states(dfa).for_each(|state| nfa.add_skip(copy + state, ends[&member]));
+        for edge in dfa.edges(0) {
+            match callee(edge).and_then(|to| ends.get(&to)) {
+                Some(&end) => nfa.add_skip(end, copy + edge.to),
+                None => nfa.add_edge(start, edge.lo, edge.hi, copy + edge.to),
+            }
+        }
+    }
+    nfa
+}

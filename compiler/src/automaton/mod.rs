@@ -1,0 +1,76 @@
+//! From a grammar to a pushdown automaton: a few minimal DFAs, *modules*, that call each other.
+//!
+//! The passes, and what holds after each:
+//!
+//! 1. `letters`: each token terminal is a set of letters, which are symbols after the 256 bytes.
+//! 2. `counts`: no repeat is large.
+//! 3. `lower`: each reachable rule is a module. Only module 0 can match the empty string.
+//! 4. `trim`: each state can reach the end of the text, so a live prefix can be completed.
+//! 5. `inline`, with `unroll`: small modules are part of their users, and self-calls at the edge
+//!    of a module are loops. This is only for speed.
+//! 6. `left_recursion`: no module can call itself before it has read a symbol.
+//! 7. `flatten`: the modules are tables, callers before their first callees.
+
+mod counts;
+mod flatten;
+mod inline;
+mod left_recursion;
+mod letters;
+mod lower;
+mod modules;
+mod nullable;
+mod trim;
+mod unroll;
+
+use cfgzip_runtime::format::{self, Call, Edge, State};
+pub(crate) use letters::Letters;
+
+use crate::error::{Error, Findings};
+use crate::grammar::Grammar;
+use crate::limits::Budget;
+use crate::source::Source;
+use crate::vocabulary::Vocabulary;
+
+/// The owned form of [`format::Automaton`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Automaton {
+    symbol_count: u32,
+    modules: Vec<u32>,
+    states: Vec<State>,
+    edges: Vec<Edge>,
+    calls: Vec<Call>,
+    /// For each module, the rule that it came from.
+    pub names: Vec<String>,
+}
+
+impl Automaton {
+    pub fn view(&self) -> format::Automaton<'_> {
+        let Self { symbol_count, modules, states, edges, calls, .. } = self;
+        format::Automaton { symbol_count: *symbol_count, modules, states, edges, calls }
+    }
+}
+
+/// What the passes are given.
+pub(crate) struct Input<'a> {
+    pub grammar: &'a Grammar,
+    pub source: &'a Source,
+    /// Without one, a named token stands for its spelling, and any other for one opaque letter.
+    pub vocabulary: Option<&'a Vocabulary>,
+    pub inline: bool,
+    pub budget: &'a Budget,
+}
+
+pub(crate) fn build(
+    input: &Input<'_>,
+    findings: &mut Findings,
+) -> Result<(Automaton, Letters), Error> {
+    let letters = Letters::resolve(input, findings)?;
+    let counted = counts::split_large_repeats(input.grammar, input.budget)?;
+    let mut modules = lower::lower(&counted, &letters, input)?;
+    trim::trim(&mut modules)?;
+    if input.inline {
+        inline::inline(&mut modules)?;
+    }
+    left_recursion::remove(&mut modules)?;
+    Ok((flatten::flatten(&modules, letters.symbol_count())?, letters))
+}

@@ -1,0 +1,166 @@
+//! The modules while the passes work on them: DFAs over symbols and calls.
+
+use rustc_hash::FxHashMap;
+
+use crate::dfa::{Dfa, Edge, Nfa};
+use crate::error::Error;
+use crate::grammar::{Grammar, RuleId};
+use crate::limits::Budget;
+use crate::source::Source;
+
+/// Calls sort after all symbols. They take every second label, so that no two join into a range.
+const FIRST_CALL: u32 = 1 << 30;
+/// Determinising may multiply the states by this much, and add this many, before it gives up.
+const GROWTH_FACTOR: usize = 3;
+const GROWTH_STATES: usize = 3_000;
+
+pub(super) fn call_label(module: u32) -> u32 {
+    FIRST_CALL + 2 * module
+}
+
+/// The module that an edge calls, unless it reads symbols.
+pub(super) fn callee(edge: &Edge) -> Option<u32> {
+    edge.lo.checked_sub(FIRST_CALL).map(|label| label / 2)
+}
+
+/// The modules that `edges` call, with repeats.
+pub(super) fn callees(edges: &[Edge]) -> impl Iterator<Item = u32> + Clone + '_ {
+    edges.iter().filter_map(callee)
+}
+
+pub(super) struct Module {
+    /// Minimal. A call stands for the non-empty strings of its module.
+    pub dfa: Dfa,
+    pub rule: RuleId,
+    /// Never to be inlined.
+    pub pinned: bool,
+}
+
+pub(super) struct Modules<'a> {
+    pub list: Vec<Module>,
+    pub grammar: &'a Grammar,
+    pub source: &'a Source,
+    pub budget: &'a Budget,
+}
+
+impl Modules<'_> {
+    pub fn dfa(&self, module: u32) -> &Dfa {
+        &self.list[module as usize].dfa
+    }
+
+    /// Adds a module that matches nothing yet.
+    pub fn add(&mut self, rule: RuleId, pinned: bool) -> u32 {
+        self.list.push(Module { dfa: Dfa::nothing(), rule, pinned });
+        self.list.len() as u32 - 1
+    }
+
+    /// The modules that module 0 leads to, itself first.
+    pub fn reachable(&self) -> Vec<u32> {
+        let mut seen = vec![false; self.list.len()];
+        let (mut found, mut next) = (vec![0], 0);
+        while let Some(&module) = found.get(next) {
+            next += 1;
+            let called = callees(self.dfa(module).all_edges());
+            found.extend(called.filter(|&to| !std::mem::replace(&mut seen[to as usize], true)));
+        }
+        found
+    }
+
+    /// Makes `module` match the non-empty strings of `nfa`, whatever the cost of determinising it.
+    pub fn define(&mut self, module: u32, nfa: &Nfa) -> Result<(), Error> {
+        let defined = match self.minimal(nfa) {
+            Ok(Some(dfa)) => Ok(dfa),
+            Ok(None) => self.split(module, nfa),
+            Err(error) => Err(error),
+        };
+        let defined = defined.and_then(|dfa| self.without_empty(dfa));
+        self.list[module as usize].dfa = defined.map_err(|error| self.blame(module, error))?;
+        Ok(())
+    }
+
+    /// The minimal DFA of `nfa`, unless that takes far more states than `nfa` has.
+    pub fn minimal(&self, nfa: &Nfa) -> Result<Option<Dfa>, Error> {
+        self.minimal_within(nfa, GROWTH_FACTOR * nfa.len() + GROWTH_STATES)
+    }
+
+    pub fn minimal_within(&self, nfa: &Nfa, max_states: usize) -> Result<Option<Dfa>, Error> {
+        self.budget.check_states(nfa.len())?;
+        nfa.determinize(max_states, self.budget)?.map(|dfa| dfa.minimize(self.budget)).transpose()
+    }
+
+    /// The way back from a DFA that is too large, as for `[ab]* "a" [ab]{20}`. Each state of the
+    /// NFA becomes a module that reads one label and ends in a call to the next, so the matcher's
+    /// heads do the work of the subsets. Returns the start's DFA.
+    fn split(&mut self, module: u32, nfa: &Nfa) -> Result<Dfa, Error> {
+        let states = nfa.without_skips(self.budget)?;
+        let rule = self.list[module as usize].rule;
+        let modules: Vec<u32> = states.iter().map(|_| self.add(rule, true)).collect();
+        for ((_, edges), &piece) in states.iter().zip(&modules) {
+            let mut step = Nfa::default();
+            let (start, end) = (step.add_state(false), step.add_state(true));
+            let mut middles = FxHashMap::default();
+            for edge in edges {
+                let middle = *middles.entry(edge.to).or_insert_with(|| {
+                    let (accepting, onward) = &states[edge.to as usize];
+                    let middle = step.add_state(*accepting);
+                    if !onward.is_empty() {
+                        let call = call_label(modules[edge.to as usize]);
+                        step.add_edge(middle, call, call, end);
+                    }
+                    middle
+                });
+                step.add_edge(start, edge.lo, edge.hi, middle);
+            }
+            let dfa = self.minimal_within(&step, usize::MAX)?;
+            self.list[piece as usize].dfa = dfa.expect("there is no bound to exceed");
+        }
+        Ok(self.dfa(modules[0]).clone())
+    }
+
+    /// Other states may lead back to the start, so it gets a copy that does not accept.
+    fn without_empty(&self, dfa: Dfa) -> Result<Dfa, Error> {
+        if !dfa.accepts_in(0) {
+            return Ok(dfa);
+        }
+        let shifted = |state| dfa.edges(state).iter().map(|edge| Edge { to: edge.to + 1, ..*edge });
+        let mut fresh = Dfa::default();
+        fresh.push_state(false, shifted(0));
+        for state in dfa.states() {
+            fresh.push_state(dfa.accepts_in(state), shifted(state));
+        }
+        fresh.minimize(self.budget)
+    }
+
+    /// Points an error that has no place yet at the rule of `module`.
+    pub fn blame(&self, module: u32, error: Error) -> Error {
+        let rule = self.grammar.rule(self.list[module as usize].rule);
+        error.in_rule(&rule.name, self.source.locate(rule.span))
+    }
+}
+
+/// Copies `dfa` into `nfa`, and returns its start there, to which its other states are relative.
+/// `keep` may deal with an edge itself, given (the NFA, from, edge) in the NFA's numbers.
+pub(super) fn copy_into(
+    nfa: &mut Nfa,
+    dfa: &Dfa,
+    accepting: bool,
+    mut keep: impl FnMut(&mut Nfa, u32, Edge) -> bool,
+) -> u32 {
+    let start = nfa.len() as u32;
+    for state in dfa.states() {
+        nfa.add_state(accepting && dfa.accepts_in(state));
+    }
+    for state in dfa.states() {
+        for edge in dfa.edges(state) {
+            let edge = Edge { to: start + edge.to, ..*edge };
+            if keep(nfa, start + state, edge) {
+                nfa.add_edge(start + state, edge.lo, edge.hi, edge.to);
+            }
+        }
+    }
+    start
+}
+
+pub(super) fn accepting_states(dfa: &Dfa) -> impl Iterator<Item = u32> + '_ {
+    dfa.states().filter(|&state| dfa.accepts_in(state))
+}

@@ -1,0 +1,144 @@
+//! Sets of the stacks that reading part of one token can build, over a stack that is unknown.
+//!
+//! A set is a sorted list of (top state, set below), shared by content; listing its stacks one by
+//! one would take exponential space on a token like `))))))`. The pair [`BOTTOM`] is the stack
+//! with nothing known on it. Sets are closed under returns: with a stack whose top accepts, they
+//! hold the stack below it too.
+
+use cfgzip_runtime::format::Automaton;
+use rustc_hash::FxHashMap;
+
+use super::reach::Reach;
+use crate::intern::Interner;
+
+type Pair = [u32; 2];
+
+/// Sorts after every real pair.
+const BOTTOM: Pair = [u32::MAX, 0];
+/// Below this depth a union keeps both operands' pairs. That means the same, and only misses
+/// that two sets are equal.
+const UNION_DEPTH: u32 = 100;
+
+/// A set's id. The id of a state, as a set, is the one stack that has just that state on it.
+pub(super) type SetId = u32;
+
+pub(super) struct Stacks<'a> {
+    automaton: Automaton<'a>,
+    reach: &'a Reach,
+    sets: Interner<Pair>,
+    pub empty: SetId,
+    only_bottom: SetId,
+    unions: FxHashMap<Pair, SetId>,
+    steps: FxHashMap<Pair, SetId>,
+    /// The pairs of the sets being made, the innermost last.
+    pairs: Vec<Pair>,
+    /// (module, return state, set) for each call not yet entered.
+    calls: Vec<[u32; 3]>,
+    pub work: usize,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(automaton: Automaton<'a>, reach: &'a Reach) -> Self {
+        let states = automaton.state_count() as u32;
+        let mut sets = Interner::default();
+        for state in 0..states {
+            sets.intern(&[[state, states]]);
+        }
+        let (only_bottom, empty) = (sets.intern(&[BOTTOM]), sets.intern(&[]));
+        let (unions, steps, pairs, calls) = Default::default();
+        Self { automaton, reach, sets, empty, only_bottom, unions, steps, pairs, calls, work: 0 }
+    }
+
+    /// Whether the set has used up all that is known, and may go on in the unknown stack.
+    #[inline]
+    pub fn may_return(&self, set: SetId) -> bool {
+        self.sets.get(set).last() == Some(&BOTTOM)
+    }
+
+    /// The stacks after `symbol`, without any return into the unknown stack.
+    pub fn step(&mut self, set: SetId, symbol: u32) -> SetId {
+        if set == self.empty || set == self.only_bottom {
+            return self.empty;
+        }
+        if let Some(&next) = self.steps.get(&[set, symbol]) {
+            return next;
+        }
+        for at in 0..self.sets.get(set).len() - usize::from(self.may_return(set)) {
+            self.follow(self.sets.get(set)[at], symbol);
+        }
+        // A module's start calls only higher modules, so the lowest has heard from all callers.
+        while let Some(module) = self.calls.iter().map(|call| call[0]).min() {
+            self.work += self.calls.len() / 4;
+            let first = self.pairs.len();
+            for at in (0..self.calls.len()).rev() {
+                if self.calls[at][0] == module {
+                    let [_, state, below] = self.calls.swap_remove(at);
+                    self.push_with_returns([state, below]);
+                }
+            }
+            let below = self.finish(first, UNION_DEPTH);
+            self.follow([self.automaton.states_of(module).start, below], symbol);
+        }
+        let next = self.finish(0, UNION_DEPTH);
+        self.steps.insert([set, symbol], next);
+        next
+    }
+
+    fn follow(&mut self, [state, below]: Pair, symbol: u32) {
+        if let Some(next) = self.automaton.next(state, symbol) {
+            self.push_with_returns([next, below]);
+        }
+        let calls = self.automaton.calls_of(state);
+        let entered = calls.iter().filter(|call| self.reach.starts_with(call.module, symbol));
+        self.calls.extend(entered.map(|call| [call.module, call.to, below]));
+        self.work += 1 + calls.len() / 4;
+    }
+
+    fn push_with_returns(&mut self, [state, below]: Pair) {
+        if self.automaton.can_go_on(state) {
+            self.pairs.push([state, below]);
+        }
+        if self.automaton.accepts_in(state) {
+            self.pairs.extend_from_slice(self.sets.get(below));
+        }
+    }
+
+    /// Takes the pairs from `first` on and makes them a set, with one pair for each state.
+    fn finish(&mut self, first: usize, depth: u32) -> SetId {
+        let end = self.pairs.len();
+        if end == first {
+            return self.empty;
+        }
+        self.work += 3 + end - first;
+        self.pairs[first..].sort_unstable();
+        let mut last = first;
+        for at in first + 1..end {
+            let ([kept_state, kept_below], [state, below]) = (self.pairs[last], self.pairs[at]);
+            if state != kept_state || depth == 0 && below != kept_below {
+                last += 1;
+                self.pairs[last] = [state, below];
+            } else if below != kept_below {
+                self.pairs[last][1] = self.union(kept_below, below, depth - 1);
+            }
+        }
+        let set = self.sets.intern(&self.pairs[first..=last]);
+        self.pairs.truncate(first);
+        set
+    }
+
+    fn union(&mut self, a: SetId, b: SetId, depth: u32) -> SetId {
+        let key = [a.min(b), a.max(b)];
+        if let Some(&union) = self.unions.get(&key) {
+            return union;
+        }
+        let first = self.pairs.len();
+        key.iter().for_each(|&set| self.pairs.extend_from_slice(self.sets.get(set)));
+        let union = self.finish(first, depth);
+        self.unions.insert(key, union);
+        union
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.sets.heap_bytes() + 13 * (self.unions.capacity() + self.steps.capacity())
+    }
+}

@@ -1,0 +1,154 @@
+//! The pipeline, from a grammar's text to an artifact.
+
+use cfgzip_runtime::TokenClasses;
+use cfgzip_runtime::format::{self, Core, NO_LETTER};
+
+use crate::artifact::{Artifact, Manifest, assemble};
+use crate::automaton::{self, Automaton, Letters};
+use crate::classes::effects::{DEAD, Effects};
+use crate::classes::reach::Reach;
+use crate::classes::{self, Classes};
+use crate::error::{Error, Findings};
+use crate::formats::{self, Context, Format};
+use crate::limits::Budget;
+use crate::options::{CompileOptions, GrammarOptions};
+use crate::source::Source;
+use crate::tables::MaskTables;
+use crate::vocabulary::{Token, Vocabulary};
+
+/// Compiles a grammar for a vocabulary. The same input always gives the same bytes.
+///
+/// ```
+/// use cfgzip::{CompileOptions, MatcherOptions, Source, Vocabulary, compile};
+///
+/// let source = Source::new("answer.gbnf", r#"root ::= "yes" | "no""#);
+/// let artifact = compile(&source, &Vocabulary::bytes(), &CompileOptions::default())?;
+/// let mut matcher = artifact.matcher(&MatcherOptions::default())?;
+/// assert!(matcher.accept(b'n'.into())?);
+/// assert!(matcher.allows(b'o'.into()) && !matcher.allows(b'e'.into()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn compile(
+    source: &Source,
+    vocabulary: &Vocabulary,
+    options: &CompileOptions,
+) -> Result<Artifact, Error> {
+    run(source, Some(vocabulary), options)
+}
+
+/// An artifact that matches bytes and has no tokens. Token terminals stand for their spellings.
+pub(crate) fn compile_for_text(
+    source: &Source,
+    options: &CompileOptions,
+) -> Result<Artifact, Error> {
+    run(source, None, options)
+}
+
+fn run(
+    source: &Source,
+    vocabulary: Option<&Vocabulary>,
+    options: &CompileOptions,
+) -> Result<Artifact, Error> {
+    let budget = &options.budget();
+    let mut findings = Findings::default();
+    let (mut automaton, letters) =
+        build_automaton(source, vocabulary, options, budget, &mut findings)?;
+    let modules = std::mem::take(&mut automaton.names);
+    let automaton = automaton.view();
+
+    let no_tokens;
+    let vocabulary = match vocabulary {
+        Some(vocabulary) => {
+            let needed = needed_bytes(&automaton);
+            findings.warnings.extend(vocabulary.warn_of_unspellable(|byte| needed[byte as usize]));
+            vocabulary
+        }
+        None => {
+            no_tokens = Vocabulary::from_tokens("no vocabulary", vec![Token::Unused], &[])?;
+            &no_tokens
+        }
+    };
+    let format = Some(Format::of(source, &options.grammar));
+    let recorded = GrammarOptions { format, ..options.grammar.clone() };
+    let manifest =
+        Manifest::new(source.text(), &recorded, vocabulary.name(), modules, &findings.warnings);
+
+    let reach = Reach::new(&automaton, budget)?;
+    let mut effects = Effects::new(automaton, &reach, budget);
+    let classes = classes::classify(
+        &mut effects,
+        &automaton,
+        vocabulary.trie(),
+        letters.of_tokens(),
+        budget,
+    )?;
+    let tables = MaskTables::new(&automaton, &reach, &effects, &classes.list, budget)?;
+    drop(effects);
+    let file = with_core(automaton, &classes, vocabulary, |core| {
+        assemble(core, vocabulary.size(), &tables.view(), &manifest.encode(), &options.limits)
+    })?;
+    Artifact::new(file, manifest, findings.warnings)
+}
+
+fn build_automaton(
+    source: &Source,
+    vocabulary: Option<&Vocabulary>,
+    options: &CompileOptions,
+    budget: &Budget,
+    findings: &mut Findings,
+) -> Result<(Automaton, Letters), Error> {
+    budget.spend(1)?;
+    let parsed =
+        formats::parse(&mut Context { source, options: &options.grammar, budget, findings });
+    if let Some(first) = findings.errors.drain(..).next() {
+        return Err(first);
+    }
+    let input =
+        automaton::Input { grammar: &parsed?, source, vocabulary, inline: options.inline, budget };
+    automaton::build(&input, findings)
+}
+
+fn needed_bytes(automaton: &format::Automaton<'_>) -> [bool; 256] {
+    let mut needed = [false; 256];
+    for edge in automaton.edges {
+        needed[edge.lo.min(256) as usize..(edge.hi + 1).min(256) as usize].fill(true);
+    }
+    needed
+}
+
+/// Lends `then` the artifact's core.
+fn with_core<T>(
+    automaton: format::Automaton<'_>,
+    classes: &Classes,
+    vocabulary: &Vocabulary,
+    then: impl FnOnce(&Core<'_>) -> T,
+) -> T {
+    let (mut stored, mut class_bytes) = (Vec::new(), Vec::new());
+    for class in &classes.list {
+        let (token, first_byte) = (class.representative, class_bytes.len() as u32);
+        stored.push(format::Class { token, letter: class.letter, first_byte });
+        if class.as_bytes != DEAD {
+            class_bytes.extend_from_slice(vocabulary.text(token).unwrap_or_default());
+        }
+    }
+    stored.push(format::Class {
+        token: 0,
+        letter: NO_LETTER,
+        first_byte: class_bytes.len() as u32,
+    });
+    let narrow: Vec<u16>;
+    let token_classes = if classes.list.len() <= TokenClasses::NARROW_LIMIT {
+        narrow = classes.of_token.iter().map(|&class| class as u16).collect();
+        TokenClasses::Narrow(&narrow)
+    } else {
+        TokenClasses::Wide(&classes.of_token)
+    };
+    then(&Core {
+        fingerprint: vocabulary.fingerprint(),
+        stop_ids: vocabulary.stop_ids(),
+        automaton,
+        classes: &stored,
+        class_bytes: &class_bytes,
+        token_classes,
+    })
+}

@@ -1,0 +1,76 @@
+//! The artifact's derived part: the mask tables, made from the classes' effects.
+
+mod bases;
+mod conditions;
+mod rows;
+
+use cfgzip_runtime::format::{Automaton, Derived, ModuleInfo, Return, StateInfo};
+use conditions::Conditions;
+use rows::{EMPTY_ROW, Rows};
+
+use crate::classes::Class;
+use crate::classes::effects::Effects;
+use crate::classes::reach::Reach;
+use crate::error::Error;
+use crate::intern::Lists;
+use crate::limits::Budget;
+
+/// The owned form of [`Derived`].
+pub(crate) struct MaskTables<'r> {
+    states: Vec<StateInfo>,
+    modules: Vec<ModuleInfo>,
+    returns: Vec<Return>,
+    firsts: &'r [u32],
+    rows: Rows,
+    bases: Vec<u32>,
+}
+
+impl<'r> MaskTables<'r> {
+    pub fn new(
+        automaton: &Automaton<'_>,
+        reach: &'r Reach,
+        effects: &Effects<'_>,
+        classes: &[Class],
+        budget: &Budget,
+    ) -> Result<Self, Error> {
+        let mut conditions = Conditions::new(effects, automaton.module_count());
+        let (mut judged, mut leaves) = (Lists::default(), Vec::new());
+        for class in classes {
+            conditions.judge(class.as_bytes, &mut leaves);
+            conditions.judge(class.as_letter, &mut leaves);
+            budget.spend(1 + leaves.len())?;
+            judged.push(leaves.drain(..));
+        }
+
+        let mut rows = Rows::new();
+        let info = |&module| StateInfo { module, row: EMPTY_ROW };
+        let mut states: Vec<_> = reach.module_of.iter().map(info).collect();
+        rows.transpose(judged.iter(), &conditions, budget, |state, row| {
+            states[state as usize].row = row
+        })?;
+        let (mut modules, mut returns) = (Vec::new(), Vec::new());
+        for module in 0..automaton.module_count() as u32 {
+            let items = conditions.of_module(module);
+            modules.push(ModuleInfo {
+                conditions: items.len() as u32,
+                first_return: returns.len() as u32,
+            });
+            rows.transpose(items, &conditions, budget, |state, row| {
+                returns.push(Return { state, row })
+            })?;
+        }
+        modules.push(ModuleInfo { conditions: 0, first_return: returns.len() as u32 });
+        rows.push_bound(0);
+
+        let mut tables =
+            Self { states, modules, returns, firsts: &reach.firsts, rows, bases: Vec::new() };
+        tables.bases = bases::choose(automaton, &tables.view(), classes);
+        Ok(tables)
+    }
+
+    pub fn view(&self) -> Derived<'_> {
+        let Self { states, modules, returns, firsts, rows, bases } = self;
+        let Rows { rows, blocks, sets, words, .. } = rows;
+        Derived { states, modules, returns, firsts, rows, blocks, sets, words, bases }
+    }
+}

@@ -1,0 +1,184 @@
+//! Rows. Effects say, for each item, what it does from each state; a row says, for one state,
+//! which items it allows. So this is a transposition, done 64 states at a time.
+
+use cfgzip_runtime::format::{self as bits, Block, Row, Set};
+
+use super::conditions::{Conditions, SURE};
+use crate::classes::effects::LEAF_STATES;
+use crate::error::Error;
+use crate::intern::{Interner, Lists};
+use crate::limits::Budget;
+
+/// The row that allows nothing.
+pub(super) const EMPTY_ROW: u32 = 0;
+/// A bitset's words are joined this many times as fast as a list's items are set.
+const DENSE_SPEED: usize = 4;
+
+/// The rows as the artifact has them. Equal rows are stored once.
+#[derive(Default)]
+pub(super) struct Rows {
+    pub rows: Vec<Row>,
+    pub blocks: Vec<Block>,
+    pub sets: Vec<Set>,
+    pub words: Vec<u32>,
+    known: Interner<u32>,
+}
+
+/// One state's row while it is gathered.
+#[derive(Clone, Default)]
+struct Draft {
+    /// The nonzero words of the items that need no condition: [word, bits].
+    sure: Vec<[u32; 2]>,
+    /// [condition, item].
+    conditional: Vec<[u32; 2]>,
+}
+
+impl Rows {
+    pub fn new() -> Self {
+        let mut rows = Self::default();
+        rows.add(&mut Draft::default(), &mut Vec::new());
+        rows
+    }
+
+    /// Makes the rows for `items`, each a list of judged leaves, and visits (state, row) for every
+    /// state whose row is not empty, in order.
+    pub fn transpose<'i>(
+        &mut self,
+        items: impl Iterator<Item = &'i [u32]> + Clone,
+        conditions: &Conditions<'_, '_>,
+        budget: &Budget,
+        mut visit: impl FnMut(u32, u32),
+    ) -> Result<(), Error> {
+        let placed = items.zip(0u32..).flat_map(|(leaves, item)| {
+            leaves.iter().map(move |&leaf| (conditions.leaf(leaf).0, [item, leaf]))
+        });
+        let placed: Vec<_> = placed.collect();
+        let places = placed.iter().map(|entry| entry.0);
+        let (Some(first), Some(last)) = (places.clone().min(), places.max()) else { return Ok(()) };
+        let shifted = placed.iter().map(|&(place, entry)| (place - first, entry));
+        let by_place = Lists::grouped((last - first + 1) as usize, shifted);
+
+        let mut drafts = vec![Draft::default(); LEAF_STATES as usize];
+        let mut key = Vec::new();
+        for (entries, place) in by_place.iter().zip(first..).filter(|(list, _)| !list.is_empty()) {
+            for one_word in entries.chunk_by(|a, b| a[0] / 32 == b[0] / 32) {
+                budget.spend(gather(one_word, conditions, &mut drafts))?;
+            }
+            for (draft, state) in drafts.iter_mut().zip(place * LEAF_STATES..) {
+                if !draft.sure.is_empty() || !draft.conditional.is_empty() {
+                    visit(state, self.add(draft, &mut key));
+                }
+            }
+            budget.check_memory(self.known.heap_bytes() + size_of_val(&self.words[..]))?;
+        }
+        Ok(())
+    }
+
+    /// Stores the draft's row and empties the draft.
+    fn add(&mut self, draft: &mut Draft, key: &mut Vec<u32>) -> u32 {
+        key.clear();
+        key.push(draft.sure.len() as u32);
+        key.extend(draft.sure.as_flattened().iter().chain(draft.conditional.as_flattened()));
+        let id = self.known.intern(key);
+        if id as usize == self.rows.len() {
+            self.push_row(draft);
+        }
+        draft.sure.clear();
+        draft.conditional.clear();
+        id
+    }
+
+    fn push_row(&mut self, Draft { sure, conditional }: &mut Draft) {
+        let sure_bound = sure.last().map_or(0, |&[word, bits]| 32 * word + bits.ilog2() + 1);
+        let items = conditional.last().map_or(sure_bound, |last| sure_bound.max(last[1] + 1));
+        self.push_bound(items);
+        let first_block = self.blocks.len();
+        self.push_set(sure.iter().copied());
+        conditional.sort_unstable_by_key(|&[condition, item]| {
+            u64::from(condition) << 32 | u64::from(item)
+        });
+        for group in conditional.chunk_by(|a, b| a[0] == b[0]) {
+            let (word, bit) = (group[0][0] / 32, 1 << (group[0][0] % 32));
+            match self.blocks[first_block..].last_mut() {
+                Some(block) if block.word == word => block.bits |= bit,
+                _ => self.blocks.push(Block { word, bits: bit }),
+            }
+            self.push_set(group.iter().map(|&[_, item]| [item / 32, 1 << (item % 32)]));
+        }
+    }
+
+    /// Starts a row, which also ends the one before.
+    pub fn push_bound(&mut self, items: u32) {
+        let (first_set, first_block) = (self.sets.len() as u32, self.blocks.len() as u32);
+        self.rows.push(Row { first_set, first_block, items });
+    }
+
+    /// `parts` are [word, bits], in order.
+    fn push_set(&mut self, parts: impl DoubleEndedIterator<Item = [u32; 2]> + Clone) {
+        let start = self.words.len();
+        let count: usize = parts.clone().map(|[_, bits]| bits.count_ones() as usize).sum();
+        let dense_len = parts.clone().next_back().map_or(0, |[word, _]| word as usize + 1);
+        let dense = count > 2 + dense_len / DENSE_SPEED;
+        if dense {
+            self.words.resize(start + dense_len, 0);
+            parts.for_each(|[word, bits]| self.words[start + word as usize] |= bits);
+        } else {
+            for [word, set] in parts {
+                self.words.extend(bits::members(&[set]).map(|bit| 32 * word + bit));
+            }
+        }
+        let len = (self.words.len() - start) as u32;
+        self.sets
+            .push(Set { start: start as u32, len: if dense { len | Set::DENSE } else { len } });
+    }
+}
+
+/// Adds [item, leaf] entries whose items share a word to the drafts, and returns the work done.
+fn gather(entries: &[[u32; 2]], conditions: &Conditions<'_, '_>, drafts: &mut [Draft]) -> usize {
+    let mut sure = [0u64; 32];
+    let mut work = 8 + entries.len() / 2;
+    for &[item, leaf] in entries {
+        for entry in conditions.leaf(leaf).1 {
+            if entry.outcome == SURE {
+                sure[item as usize % 32] |= entry.states;
+                continue;
+            }
+            let any_of = conditions.any_of(entry.outcome);
+            for state in ones(entry.states) {
+                drafts[state].conditional.extend(any_of.iter().map(|&condition| [condition, item]));
+                work += any_of.len();
+            }
+        }
+    }
+    let live = sure.iter().fold(0, |live, states| live | states);
+    transpose_halves(&mut sure);
+    for state in ones(live) {
+        drafts[state].sure.push([entries[0][0] / 32, (sure[state % 32] >> (state & 32)) as u32]);
+    }
+    work
+}
+
+fn ones(mut states: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (states != 0).then(|| states.trailing_zeros() as usize);
+        states &= states.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// Transposes the two 32 by 32 bit matrices that are the low and the high halves of `rows`, by
+/// swapping ever smaller squares across the diagonal.
+fn transpose_halves(rows: &mut [u64; 32]) {
+    let mut mask = 0x0000_ffff_0000_ffff_u64;
+    for side in [16, 8, 4, 2, 1] {
+        for square in rows.chunks_exact_mut(2 * side) {
+            let (upper, lower) = square.split_at_mut(side);
+            for (upper, lower) in upper.iter_mut().zip(lower) {
+                let swapped = (*upper >> side ^ *lower) & mask;
+                *lower ^= swapped;
+                *upper ^= swapped << side;
+            }
+        }
+        mask ^= mask << (side / 2);
+    }
+}
