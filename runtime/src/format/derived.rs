@@ -156,10 +156,12 @@ impl<'a> Derived<'a> {
         require(self.modules.len() == core.automaton.modules.len(), "conditions")?;
         let first_returns = self.modules.iter().map(|module| module.first_return);
         require(are_offsets(first_returns, self.returns.len()), "return rows")?;
+        // Each condition is an item of some row, which bounds the memory of a stack node.
+        let is_bounded =
+            |info: &ModuleInfo| words_for(info.conditions as usize) <= self.words.len();
+        require(self.modules.iter().all(is_bounded), "conditions")?;
         for module in 0..core.automaton.module_count() as u32 {
-            // Each condition is an item of some row, which bounds the memory of a stack node.
             let conditions = self.modules[module as usize].conditions;
-            require(words_for(conditions as usize) <= self.words.len(), "conditions")?;
             for state in core.automaton.states_of(module) {
                 let info = self.states[state as usize];
                 let fits = fits(info.row, core.class_count() as u32);

@@ -1,0 +1,3 @@
+//! Damaged artifacts and hostile grammars end in an answer or a clear refusal.
+
+mod damaged;
