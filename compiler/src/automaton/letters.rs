@@ -71,7 +71,8 @@ impl Letters {
         for (index, terminal) in terminals.iter().enumerate() {
             let place = || input.source.locate(terminal.span);
             input.budget.spend(vocabulary.size() / 8)?;
-            let ranges = listed_ids(terminal, vocabulary).map_err(|error| error.at(place()))?;
+            let ranges =
+                listed_ids(&terminal.tokens, vocabulary).map_err(|error| error.at(place()))?;
             let listed = |id: &&u32| ranges.iter().any(|&(lo, hi)| (lo..=hi).contains(id));
             if let Some(id) = vocabulary.stop_ids().iter().find(listed)
                 && !terminal.negated
@@ -133,9 +134,13 @@ impl Letters {
 }
 
 /// The ranges of ids that a terminal lists, before any negation.
-fn listed_ids(terminal: &TokenTerminal, vocabulary: &Vocabulary) -> Result<Vec<(u32, u32)>, Error> {
+fn listed_ids(tokens: &TokenSet, vocabulary: &Vocabulary) -> Result<Vec<(u32, u32)>, Error> {
     let each = |ids: Vec<u32>| ids.into_iter().map(|id| (id, id)).collect();
-    match &terminal.tokens {
+    match tokens {
+        TokenSet::Union(sets) => {
+            let lists = sets.iter().map(|set| listed_ids(set, vocabulary));
+            Ok(lists.collect::<Result<Vec<_>, _>>()?.concat())
+        }
         TokenSet::Ids(ranges) => match ranges.iter().find(|r| r.1 as usize >= vocabulary.size()) {
             None => Ok(ranges.clone()),
             Some((_, id)) => {

@@ -61,6 +61,8 @@ pub(crate) enum TokenSet {
     /// The special token with this spelling if the vocabulary has one, and also the spelling as
     /// text. Never negated.
     NamedOrText(String),
+    /// The tokens of several sets, each of them `Ids` or `Named`.
+    Union(Vec<TokenSet>),
 }
 
 #[derive(Clone, Debug)]
@@ -173,6 +175,30 @@ impl Grammar {
             Some(1) if min == 1 => item,
             _ => self.add(Expr::Repeat { item, min, max }),
         }
+    }
+
+    /// Adds every rule of `other`, placed at `span`, and returns a call to its start.
+    pub fn absorb(&mut self, other: Self, span: Span) -> ExprId {
+        if other.rules.is_empty() {
+            return Self::NOTHING;
+        }
+        let (exprs, rules) = (self.exprs.len() as u32, self.rules.len() as u32);
+        for mut expr in other.exprs {
+            match &mut expr {
+                Expr::Literal(_) | Expr::Chars(_) => {}
+                Expr::Token(token) => token.span = span,
+                Expr::Rule(rule) => rule.0 += rules,
+                Expr::Sequence(items) | Expr::Choice(items) => {
+                    items.iter_mut().for_each(|item| item.0 += exprs);
+                }
+                Expr::Repeat { item, .. } => item.0 += exprs,
+                Expr::Graph(graph) => graph.edges.iter_mut().for_each(|edge| edge.1.0 += exprs),
+            }
+            self.exprs.push(expr);
+        }
+        let moved = |rule: Rule| Rule { body: ExprId(rule.body.0 + exprs), span, ..rule };
+        self.rules.extend(other.rules.into_iter().map(moved));
+        self.call(RuleId(other.start.0 + rules))
     }
 }
 

@@ -32,6 +32,7 @@ fn show(grammar: &Grammar, id: ExprId) -> String {
         Expr::Token(token) => {
             let not = if token.negated { "!" } else { "" };
             match &token.tokens {
+                TokenSet::Union(sets) => format!("{not}{sets:?}"),
                 TokenSet::Ids(ids) => format!("{not}{ids:?}"),
                 TokenSet::Named(name) | TokenSet::NamedOrText(name) => format!("{not}{name}"),
             }
