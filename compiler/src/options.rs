@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::Format;
 use crate::formats::gbnf::Dialect;
+use crate::formats::json_schema::JsonOptions;
 use crate::limits::{Budget, Cancel, Limits};
 
 /// How a grammar's text is read. These decide the language, and an artifact records them.
@@ -22,6 +23,8 @@ pub struct GrammarOptions {
     /// Requires one space before the text: SentencePiece models write one before their first
     /// word, and their decoders drop it.
     pub leading_space: bool,
+    /// How JSON Schemas are compiled, also those inside Lark grammars and structural tags.
+    pub json: JsonOptions,
 }
 
 /// The options of [`compile`](crate::compile).

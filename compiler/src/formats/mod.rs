@@ -1,6 +1,7 @@
 //! The grammar formats. Each reads a [`Source`] and lowers it to a [`Grammar`].
 
 pub(crate) mod gbnf;
+pub(crate) mod json_schema;
 mod lark;
 mod lookalike;
 mod regex;
@@ -98,7 +99,7 @@ fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
     match Format::of(context.source, context.options) {
         Format::Gbnf => gbnf::parse(context),
 
-        Format::JsonSchema => Err(missing),
+        Format::JsonSchema => json_schema::parse(context),
 
         Format::Regex => regex::parse(context),
 

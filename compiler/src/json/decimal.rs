@@ -32,10 +32,6 @@ impl Decimal {
         Some(Self { negative: text.starts_with('-'), digits, exponent })
     }
 
-    pub fn one() -> Self {
-        Self { negative: false, digits: Box::new([1]), exponent: 0 }
-    }
-
     pub fn is_zero(&self) -> bool {
         self.digits.is_empty()
     }
@@ -109,11 +105,11 @@ impl Decimal {
         Some(text)
     }
 
-    /// The number with one digit before the point and a signed exponent: `1.5e+30`.
-    pub fn to_scientific(&self) -> String {
+    /// The digits with one before the point, and the power of ten to multiply them by.
+    pub fn to_scientific(&self) -> (String, i64) {
         let power = self.whole_digits() - 1;
         let mantissa = Self { exponent: self.exponent - power, ..self.clone() };
-        format!("{}e{power:+}", mantissa.to_plain(self.digits.len() + 1).unwrap_or_default())
+        (mantissa.to_plain(self.digits.len() + 1).unwrap_or_default(), power)
     }
 }
 

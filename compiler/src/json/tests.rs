@@ -91,7 +91,7 @@ fn numbers_are_exact() {
     assert_eq!(number("1.50E2"), number("150"));
     assert_eq!(number("-12e-4").to_plain(9).as_deref(), Some("-0.0012"));
     assert_eq!(number("1e9").to_plain(9), None);
-    assert_eq!(number("-125e20").to_scientific(), "-1.25e+22");
+    assert_eq!(number("-125e20").to_scientific(), ("-1.25".into(), 22));
     assert_eq!(number("2.0").as_count(), Some(2));
     assert_eq!(number("1e99").as_count(), Some(u64::MAX));
     assert_eq!(number("2.5").as_count(), None);

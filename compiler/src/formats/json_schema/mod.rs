@@ -1,0 +1,72 @@
+//! JSON Schema, drafts 4 to 2020-12, in three steps.
+//!
+//! 1. [`read`] turns keywords into terms: formulas over sets of JSON *values*.
+//! 2. [`algebra`] intersects and negates those sets, one level of nesting at a time.
+//! 3. [`spell`] chooses how each set is written as text.
+//!
+//! Spellings come last because the complement of some spellings of a value holds its others.
+
+mod algebra;
+mod options;
+mod read;
+mod report;
+mod spell;
+mod wrapper;
+
+pub use options::{JsonOptions, KeyOrder, Whitespace};
+
+use self::algebra::Algebra;
+use self::read::Files;
+use self::report::Report;
+use self::wrapper::Unwrapped;
+use super::Context;
+use crate::error::Error;
+use crate::grammar::{ExprId, Grammar};
+use crate::json::{Document, Value};
+use crate::source::Source;
+
+/// Reads a source that holds one schema, which may be wrapped as a tool or a response format.
+pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
+    let Context { source, options, budget, .. } = *context;
+    let document = Document::parse(source, budget)?;
+    let mut grammar = Grammar::default();
+    let start = options.start.as_deref();
+    grammar.start = grammar.declare(start.unwrap_or("schema"), document.root().span());
+    let body = match wrapper::unwrap(document.root()) {
+        Unwrapped::Schema(schema) => lower_from(context, &mut grammar, source, schema, start)?,
+        Unwrapped::Implied(text) => {
+            let source = Source::new(source.name(), text);
+            let document = Document::parse(&source, budget)?;
+            lower_from(context, &mut grammar, &source, document.root(), start)?
+        }
+    };
+    grammar.define(grammar.start, body);
+    Ok(grammar)
+}
+
+/// Adds the JSON texts that `schema` allows to a grammar. The schema is a value in the context's
+/// source, and is what `#` refers to.
+pub(crate) fn lower(
+    context: &mut Context<'_>,
+    grammar: &mut Grammar,
+    schema: Value<'_>,
+) -> Result<ExprId, Error> {
+    lower_from(context, grammar, context.source, schema, None)
+}
+
+/// `start` is a reference to the subschema to begin at.
+fn lower_from(
+    context: &mut Context<'_>,
+    grammar: &mut Grammar,
+    source: &Source,
+    schema: Value<'_>,
+    start: Option<&str>,
+) -> Result<ExprId, Error> {
+    let (options, budget) = (context.options.json, context.budget);
+    let files = Files::gather(source, schema, budget)?;
+    let mut report = Report::new(context.findings, options.lenient, budget);
+    let mut algebra = Algebra::new(budget);
+    let roots = files.roots(source, schema);
+    let term = read::read(&roots, &files, start, &mut algebra, &mut report)?;
+    spell::spell(term, roots[0], options, &mut algebra, &mut report, grammar)
+}

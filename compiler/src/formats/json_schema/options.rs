@@ -1,0 +1,47 @@
+//! The options that decide how a schema's values are written.
+
+use serde::{Deserialize, Serialize};
+
+/// How a JSON Schema is compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct JsonOptions {
+    /// The whitespace allowed between the parts of a value.
+    pub whitespace: Whitespace,
+    /// The order in which an object's properties may come.
+    pub key_order: KeyOrder,
+    /// Whether a keyword that cannot be enforced is a warning, not an error. The output may then
+    /// be invalid.
+    pub lenient: bool,
+}
+
+/// The whitespace allowed between the parts of a JSON value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Whitespace {
+    /// None, one space, or one line break with indentation.
+    #[default]
+    Flexible,
+    /// None.
+    Compact,
+    /// Exactly one space after each comma and colon.
+    Spaced,
+    /// Any amount, in which a model can go on for ever.
+    Unbounded,
+}
+
+/// The order in which an object's properties may come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum KeyOrder {
+    /// As the schema declares them, followed by any others.
+    #[default]
+    Declared,
+    /// Any order.
+    Any,
+}

@@ -1,0 +1,189 @@
+//! The ways to write a character inside a JSON string.
+
+use rustc_hash::FxHashMap;
+
+use super::rule;
+use crate::grammar::{ExprId, Grammar};
+use crate::source::Span;
+
+type Ranges = [(char, char)];
+
+/// Printable ASCII that needs no escape.
+const PLAIN: [(char, char); 3] = [(' ', '!'), ('#', '['), (']', '\x7f')];
+const WIDE: (char, char) = ('\u{80}', char::MAX);
+const RARE: [(char, char); 4] = [('\0', '\x1f'), ('"', '"'), ('\\', '\\'), WIDE];
+const EVERYTHING: [(char, char); 1] = [('\0', char::MAX)];
+const SHORT_ESCAPES: [(char, char); 8] = [
+    ('"', '"'),
+    ('\\', '\\'),
+    ('/', '/'),
+    ('\x08', 'b'),
+    ('\x0c', 'f'),
+    ('\n', 'n'),
+    ('\r', 'r'),
+    ('\t', 't'),
+];
+
+/// Appends the one spelling that a character has in fixed text: escaped only if JSON demands it.
+pub(super) fn push_fixed(text: &mut String, character: char) {
+    if character >= ' ' && !matches!(character, '"' | '\\') {
+        text.push(character);
+    } else if let Some(&(_, letter)) = SHORT_ESCAPES.iter().find(|escape| escape.0 == character) {
+        text.extend(['\\', letter]);
+    } else {
+        text.push_str(&format!("\\u{:04x}", u32::from(character)));
+    }
+}
+
+/// The one spelling of a declared name or a constant string.
+pub(super) fn quoted(content: &str) -> String {
+    let mut text = String::with_capacity(content.len() + 2);
+    text.push('"');
+    content.chars().for_each(|character| push_fixed(&mut text, character));
+    text + "\""
+}
+
+/// The rules for characters that all strings of a schema share.
+pub(super) struct Characters {
+    span: Span,
+    classes: FxHashMap<Vec<(char, char)>, ExprId>,
+    rare: FxHashMap<Vec<(char, char)>, ExprId>,
+    tail: Option<ExprId>,
+}
+
+impl Characters {
+    pub fn new(span: Span) -> Self {
+        Self { span, classes: FxHashMap::default(), rare: FxHashMap::default(), tail: None }
+    }
+
+    /// Any characters and the closing quote.
+    pub fn tail(&mut self, grammar: &mut Grammar) -> ExprId {
+        *self.tail.get_or_insert_with(|| {
+            let options = [grammar.chars(PLAIN), uncommon(&EVERYTHING, grammar)];
+            let character = grammar.choice(options);
+            let parts = [grammar.repeat(character, 0, None), grammar.literal("\"")];
+            let body = grammar.sequence(parts);
+            rule(grammar, "rest of a string", self.span, body)
+        })
+    }
+
+    /// One character from sorted, disjoint ranges. Plain ASCII may be escaped only where every
+    /// character is allowed, so that most classes share one rule for everything else.
+    pub fn class(&mut self, grammar: &mut Grammar, ranges: &Ranges) -> ExprId {
+        if let Some(&expr) = self.classes.get(ranges) {
+            return expr;
+        }
+        let is_everything = width(ranges) == width(&EVERYTHING);
+        let rare = if is_everything { EVERYTHING.to_vec() } else { overlap(ranges, &RARE) };
+        let mut options = vec![raw(&overlap(ranges, &PLAIN), grammar)];
+        if !rare.is_empty() {
+            options.push(*self.rare.entry(rare).or_insert_with_key(|rare| {
+                let body = uncommon(rare, grammar);
+                rule(grammar, "escaped or non-ASCII character", self.span, body)
+            }));
+        }
+        let expr = grammar.choice(options);
+        self.classes.insert(ranges.to_vec(), expr);
+        expr
+    }
+
+    /// Any character but these, which are sorted.
+    pub fn except(
+        &mut self,
+        grammar: &mut Grammar,
+        excluded: impl Iterator<Item = char>,
+    ) -> ExprId {
+        let (mut ranges, mut start) = (Vec::new(), Some('\0'));
+        for character in excluded {
+            let before = start.and_then(|start| Some((start, (start..character).next_back()?)));
+            ranges.extend(before);
+            start = (character..=char::MAX).nth(1);
+        }
+        ranges.extend(start.map(|start| (start, char::MAX)));
+        self.class(grammar, &ranges)
+    }
+}
+
+/// How many characters there are in the ranges.
+fn width(ranges: &Ranges) -> usize {
+    ranges.iter().map(|&(first, last)| (first..=last).size_hint().0).sum()
+}
+
+fn overlap(ranges: &Ranges, with: &Ranges) -> Vec<(char, char)> {
+    let clip =
+        |&(first, last): &(char, char)| with.iter().map(move |w| (first.max(w.0), last.min(w.1)));
+    ranges.iter().flat_map(clip).filter(|(first, last)| first <= last).collect()
+}
+
+fn raw(ranges: &Ranges, grammar: &mut Grammar) -> ExprId {
+    if ranges.is_empty() { Grammar::NOTHING } else { grammar.chars(ranges.iter().copied()) }
+}
+
+/// Every spelling of these characters but that as one plain byte.
+fn uncommon(ranges: &Ranges, grammar: &mut Grammar) -> ExprId {
+    let has = |character| ranges.iter().any(|&(first, last)| (first..=last).contains(&character));
+    let letters =
+        SHORT_ESCAPES.iter().filter(|escape| has(escape.0)).map(|escape| (escape.1, escape.1));
+    let letters = raw(&Vec::from_iter(letters), grammar);
+
+    let mut codes = Vec::new();
+    for (first, last) in overlap(ranges, &[('\0', '\u{d7ff}'), ('\u{e000}', '\u{ffff}')]) {
+        codes.push(hexadecimal(first.into(), last.into(), grammar));
+    }
+    for (first, last) in overlap(ranges, &[('\u{10000}', char::MAX)]) {
+        let (first, last) = (u32::from(first) - 0x10000, u32::from(last) - 0x10000);
+        for [high, low] in boxes(first, last, 10) {
+            let high = hexadecimal(0xD800 + high.0, 0xD800 + high.1, grammar);
+            let parts = [
+                high,
+                grammar.literal("\\u"),
+                hexadecimal(0xDC00 + low.0, 0xDC00 + low.1, grammar),
+            ];
+            codes.push(grammar.sequence(parts));
+        }
+    }
+    let by_code = [grammar.literal("u"), grammar.choice(codes)];
+    let escapes = [letters, grammar.sequence(by_code)];
+    let escaped = [grammar.literal("\\"), grammar.choice(escapes)];
+    let options = [grammar.sequence(escaped), raw(&overlap(ranges, &[WIDE]), grammar)];
+    grammar.choice(options)
+}
+
+/// Four hexadecimal digits, in either case, for a number from `first` to `last`.
+fn hexadecimal(first: u32, last: u32, grammar: &mut Grammar) -> ExprId {
+    let mut options = Vec::new();
+    for [high, low] in boxes(first, last, 8) {
+        let bytes = [high, low].map(|(first, last)| {
+            let pairs = boxes(first, last, 4).map(|pair| {
+                let digits = pair.map(|(first, last)| {
+                    let digits = (first..=last).filter_map(|digit| char::from_digit(digit, 16));
+                    grammar.chars(digits.flat_map(|d| [d, d.to_ascii_uppercase()]).map(|d| (d, d)))
+                });
+                grammar.sequence(digits)
+            });
+            let pairs = Vec::from_iter(pairs);
+            grammar.choice(pairs)
+        });
+        options.push(grammar.sequence(bytes));
+    }
+    grammar.choice(options)
+}
+
+/// Covers a range of two-digit numbers, whose low digit has `bits` bits, with at most three
+/// pairs of ranges of digits.
+fn boxes(first: u32, last: u32, bits: u32) -> impl Iterator<Item = [(u32, u32); 2]> {
+    let top = (1 << bits) - 1;
+    let ((high_first, low_first), (high_last, low_last)) =
+        ((first >> bits, first & top), (last >> bits, last & top));
+    let boxes = if high_first == high_last {
+        [Some([(high_first, high_last), (low_first, low_last)]), None, None]
+    } else {
+        let whole = (high_first + u32::from(low_first > 0), high_last - u32::from(low_last < top));
+        [
+            (low_first > 0).then_some([(high_first, high_first), (low_first, top)]),
+            (whole.0 <= whole.1).then_some([whole, (0, top)]),
+            (low_last < top).then_some([(high_last, high_last), (0, low_last)]),
+        ]
+    };
+    boxes.into_iter().flatten()
+}
