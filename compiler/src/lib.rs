@@ -3,9 +3,16 @@
 
 mod artifact;
 mod automaton;
+#[cfg(feature = "cli")]
+mod check;
 mod classes;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod compile;
 mod dfa;
+#[cfg(feature = "cli")]
+mod diff;
 mod error;
 mod files;
 mod formats;
@@ -15,6 +22,8 @@ mod json;
 mod limits;
 mod options;
 mod regular;
+#[cfg(feature = "cli")]
+mod show;
 mod source;
 mod tables;
 mod text;

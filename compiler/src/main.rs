@@ -1,3 +1,5 @@
 //! The `cfgzip` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cfgzip::cli::main()
+}

@@ -4,8 +4,9 @@ mod decode;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::error::{Error, ErrorKind, Location};
 use crate::files::read_at_most;
@@ -24,6 +25,8 @@ pub struct Source {
     name: String,
     text: String,
     path: Option<PathBuf>,
+    /// The files that compiles have read on its behalf, by their paths.
+    referenced: Arc<Mutex<BTreeMap<PathBuf, Source>>>,
     line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -33,7 +36,13 @@ impl Source {
     /// A byte order mark is dropped, and Windows line ends become line feeds.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         let text = decode::clean(text.into());
-        Self { name: name.into(), text, path: None, line_starts: OnceLock::new() }
+        Self {
+            name: name.into(),
+            text,
+            path: None,
+            referenced: Arc::default(),
+            line_starts: OnceLock::new(),
+        }
     }
 
     /// A grammar in UTF-8 or UTF-16, such as one from standard input. It can refer to no files.
@@ -62,8 +71,24 @@ impl Source {
         let path = path.as_ref();
         let bytes = read_at_most(path, limits.source_bytes)
             .map_err(|cause| Error::io("read", path, &cause))?;
-        let source = Self::from_bytes(path.display().to_string(), &bytes, limits)?;
-        Ok(Self { path: Some(path.to_owned()), ..source })
+        Ok(Self::from_bytes(path.display().to_string(), &bytes, limits)?.read_from(path))
+    }
+
+    /// Reads a file that this grammar refers to, and remembers it, so that a build can watch it.
+    pub(crate) fn read_referenced(&self, path: PathBuf, limits: &Limits) -> Result<Self, Error> {
+        let source = Self::read(&path, limits)?;
+        self.referenced.lock().unwrap_or_else(PoisonError::into_inner).insert(path, source.clone());
+        Ok(source)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn referenced(&self) -> Vec<Self> {
+        self.referenced.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect()
+    }
+
+    /// Records the file that the text came from.
+    pub(crate) fn read_from(self, path: &Path) -> Self {
+        Self { path: Some(path.to_owned()), ..self }
     }
 
     /// The name that errors use.

@@ -1,5 +1,7 @@
 //! A grammar's language as plain text, with no tokenizer.
 
+#[cfg(feature = "cli")]
+mod ending;
 mod sample;
 
 use std::sync::{Arc, OnceLock};
@@ -70,7 +72,7 @@ impl Recognizer {
                 first_token = Some(offset);
             }
             match text.get(offset..=offset) {
-                Some(byte) if matcher.accept_bytes(byte).map_err(match_error)? => offset += 1,
+                Some(byte) if matcher.accept_bytes(byte)? => offset += 1,
                 None if matcher.is_complete() => return Ok(Verdict::Accepted),
                 _ => break,
             }
@@ -85,9 +87,16 @@ impl Recognizer {
 
     /// A random text of the language. The same seed gives the same text.
     pub fn sample(&self, seed: u64) -> Result<Vec<u8>, Error> {
-        let automaton = self.automaton();
-        let distances = self.distances.get_or_init(|| sample::Distances::new(&automaton));
-        sample::sample(&automaton, distances, seed)
+        sample::sample(&self.automaton(), self.distances(), seed)
+    }
+
+    fn distances(&self) -> &sample::Distances {
+        self.distances.get_or_init(|| sample::Distances::new(&self.automaton()))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn manifest(&self) -> &crate::artifact::Manifest {
+        self.artifact.manifest()
     }
 
     pub(crate) fn automaton(&self) -> Automaton<'_> {
@@ -97,7 +106,7 @@ impl Recognizer {
     pub(crate) fn matcher(&self) -> Result<OwnedMatcher, Error> {
         let mut options = MatcherOptions::default();
         options.rollback_window = 1;
-        self.artifact.matcher(&options).map_err(match_error)
+        Ok(self.artifact.matcher(&options)?)
     }
 }
 
@@ -105,11 +114,17 @@ fn has_letters(artifact: &Artifact) -> bool {
     artifact.automaton().symbol_count > FIRST_LETTER
 }
 
-pub(crate) fn match_error(error: MatchError) -> Error {
-    let defaults = MatcherOptions::default();
-    let kind = match error {
-        MatchError::WorkLimit(value) => ErrorKind::Limit { name: "max_work", value },
-        _ => ErrorKind::Limit { name: "max_bytes", value: defaults.max_bytes as u64 },
-    };
-    Error::new(kind, error.to_string())
+impl From<MatchError> for Error {
+    fn from(error: MatchError) -> Self {
+        let defaults = MatcherOptions::default();
+        let kind = match error {
+            MatchError::WorkLimit(value) => ErrorKind::Limit { name: "max_work", value },
+            MatchError::BufferFull => {
+                ErrorKind::Limit { name: "max_bytes", value: defaults.max_bytes as u64 }
+            }
+            MatchError::DeadEnd => ErrorKind::Vocabulary,
+            _ => ErrorKind::Options,
+        };
+        Error::new(kind, error.to_string())
+    }
 }

@@ -19,16 +19,19 @@ const NEVER: u64 = u64::MAX;
 
 /// For each state, the fewest moves to the end of its module, using no letter.
 #[derive(Debug)]
-pub(super) struct Distances(Vec<u64>);
+pub(super) struct Distances(pub Vec<u64>);
 
 #[derive(Clone, Copy)]
-enum Move {
+pub(super) enum Move {
     Read(Edge),
     Call { start: u32, to: u32 },
     Return,
 }
 
-fn moves<'a>(automaton: &'a Automaton<'_>, state: u32) -> impl Iterator<Item = Move> + 'a {
+pub(super) fn moves<'a>(
+    automaton: &'a Automaton<'_>,
+    state: u32,
+) -> impl Iterator<Item = Move> + 'a {
     let reads = automaton.edges_of(state).iter().filter(|edge| edge.lo < FIRST_LETTER);
     let calls = automaton.calls_of(state).iter();
     (reads.map(|&edge| Move::Read(edge)))
@@ -66,7 +69,7 @@ impl Distances {
     }
 
     /// The fewest moves to the end of the module when `step` is the first.
-    fn of(&self, step: Move) -> u64 {
+    pub fn of(&self, step: Move) -> u64 {
         let sum = |a: u64, b: u64| match a.max(b) {
             NEVER => NEVER,
             _ => a.saturating_add(b).min(NEVER - 2) + 1,

@@ -33,7 +33,7 @@ impl Vocabulary {
     /// A file is recognised by its content: `tokenizer.json`, tiktoken, SentencePiece, Tekken or
     /// GGUF. A model id is looked for in the standard cache, and downloaded if it is not there.
     pub fn load(tokenizer: impl AsRef<Path>, options: &VocabularyOptions) -> Result<Self, Error> {
-        Self::load_from(tokenizer.as_ref(), options, &Hub::new(|name| std::env::var(name).ok()))
+        Self::load_from(tokenizer.as_ref(), options, &Hub::from_environment())
     }
 
     pub(super) fn load_from(

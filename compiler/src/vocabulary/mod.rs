@@ -1,5 +1,7 @@
 //! A model's tokens: the bytes of each id, the number of logits, and the ids that stop it.
 
+#[cfg(feature = "cli")]
+mod files;
 mod folder;
 mod hub;
 mod load;

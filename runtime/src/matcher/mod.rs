@@ -293,6 +293,13 @@ impl<M: Memory> Matcher<M> {
         self.heads(self.progress.position).len()
     }
 
+    /// Those states, each with the number of ways in which it can return.
+    #[doc(hidden)]
+    pub fn ways(&self) -> impl Iterator<Item = (u32, usize)> {
+        let heads = self.heads(self.progress.position).iter();
+        heads.map(|&[state, node]| (state, store::pairs(self.records(), node).len().max(1)))
+    }
+
     fn records(&self) -> &[u32] {
         &self.memory.buffer()[self.progress.layout.fixed_len()..]
     }

@@ -129,7 +129,7 @@ impl<'b, 'c> Builder<'b, 'c> {
 
     /// Chooses the start rule. `first_rule` is where its absence is reported.
     pub fn finish(&mut self, first_rule: Span) {
-        let name = self.context.options.start.as_deref().unwrap_or("root");
+        let name = super::start_name(self.context.options);
         if let Some(&rule) = self.rules.get(name) {
             self.grammar.start = rule;
             return;
@@ -164,7 +164,21 @@ impl<'b, 'c> Builder<'b, 'c> {
             let message = format!("the rule `{}` is not defined", abridged(name));
             self.report(span, Error::new(ErrorKind::UndefinedRule, message).with_help(help));
         }
-        Grammar::NOTHING
+        self.stand_in([])
+    }
+
+    /// Takes the place of a phrase with an error in it, so that a check can go on without blaming
+    /// other rules: it matches some text, and uses those of `names` that are rules.
+    pub fn stand_in(&mut self, names: impl IntoIterator<Item = Span>) -> ExprId {
+        let text = self.grammar.literal("?");
+        let mut choices = vec![text];
+        for name in names {
+            if let Some(&rule) = self.rules.get(self.slice(name)) {
+                let call = self.grammar.call(rule);
+                choices.push(self.grammar.sequence([text, call]));
+            }
+        }
+        self.grammar.choice(choices)
     }
 
     pub fn sequence(&mut self, items: &[Part]) -> Part {

@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use super::{abridged, syntax_error};
 use crate::error::{Error, ErrorKind};
-use crate::grammar::{Expr, ExprId, Grammar, TokenSet, TokenTerminal};
+use crate::grammar::{Expr, ExprId, TokenSet, TokenTerminal};
 use crate::source::Span;
 
 pub(super) const NAMES: [&str; 6] =
@@ -42,7 +42,8 @@ impl Builder<'_, '_> {
         };
         result.unwrap_or_else(|error| {
             self.report(span, error);
-            Grammar::NOTHING
+            let values = arguments.iter().flat_map(|argument| &argument.values);
+            self.stand_in(values.map(|&(Scalar::Word(span) | Scalar::String(span))| span))
         })
     }
 

@@ -26,6 +26,7 @@ use self::lexer::{Lexeme, Lexer};
 use super::Context;
 use crate::error::{Error, ErrorKind, abridged};
 use crate::grammar::{ExprId, Grammar};
+use crate::options::GrammarOptions;
 use crate::source::Span;
 
 /// Whose reading to follow where llama.cpp and XGrammar read the same GBNF differently.
@@ -52,13 +53,22 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     Ok(read(context)?.grammar)
 }
 
-/// Like [`parse`], and warns of each construct that llama.cpp or XGrammar would refuse or read
-/// differently.
+/// A warning for each construct that llama.cpp or XGrammar would refuse or read differently.
 #[cfg(feature = "cli")]
-pub(crate) fn parse_for_portability(context: &mut Context<'_>) -> Result<Grammar, Error> {
-    let Builder { grammar, constructs, context, .. } = read(context)?;
-    context.findings.warnings.extend(constructs.warnings(context.source));
-    Ok(grammar)
+pub(crate) fn unportable(context: &Context<'_>) -> Result<Vec<crate::Warning>, Error> {
+    let mut context = Context { findings: &mut Default::default(), ..*context };
+    let constructs = read(&mut context)?.constructs;
+    Ok(constructs.warnings(context.source).collect())
+}
+
+/// Whether a grammar that was read with errors has its start rule.
+#[cfg(feature = "cli")]
+pub(crate) fn has_start(grammar: &Grammar, options: &GrammarOptions) -> bool {
+    grammar.rule(grammar.start).name == start_name(options)
+}
+
+fn start_name(options: &GrammarOptions) -> &str {
+    options.start.as_deref().unwrap_or("root")
 }
 
 fn read<'b, 'c>(context: &'b mut Context<'c>) -> Result<Builder<'b, 'c>, Error> {
@@ -140,7 +150,7 @@ fn parse_body(builder: &mut Builder<'_, '_>, body: Span, defined: &FxHashSet<&st
     syntax::BodyParser::new().parse(builder, located).unwrap_or_else(|failure| {
         let (span, error) = explain::syntax_error(text, lexemes(), &failure);
         builder.report(span, error);
-        Grammar::NOTHING
+        builder.stand_in(lexemes().filter(|it| it.0 == Lexeme::Word).map(|(_, name)| name))
     })
 }
 

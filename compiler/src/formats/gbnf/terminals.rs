@@ -201,7 +201,7 @@ impl Builder<'_, '_> {
         let Some(tokens) = tokens else {
             let error = syntax_error(format!("`{}` is not a list of token ids", abridged(text)));
             self.report(span, error.with_help("write ids as in `<[5]>` or `<[1,5-9]>`"));
-            return Grammar::NOTHING;
+            return self.stand_in([]);
         };
         let negated = text.starts_with('!');
         self.grammar.add(Expr::Token(Box::new(TokenTerminal { tokens, negated, span })))

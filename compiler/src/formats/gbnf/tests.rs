@@ -4,11 +4,7 @@ use crate::grammar::{Expr, TokenSet};
 use crate::limits::Budget;
 use crate::{GrammarOptions, Source};
 
-fn read_with(
-    parse: fn(&mut Context<'_>) -> Result<Grammar, Error>,
-    text: &str,
-    dialect: Dialect,
-) -> (Grammar, Findings) {
+fn read_with(text: &str, dialect: Dialect) -> (Grammar, Findings) {
     let (source, budget) = (Source::new("g", text), Budget::default());
     let options = GrammarOptions { dialect, ..GrammarOptions::default() };
     let mut findings = Findings::default();
@@ -53,13 +49,13 @@ fn show(grammar: &Grammar, id: ExprId) -> String {
 
 /// The body of the start rule.
 fn reading(text: &str, dialect: Dialect) -> String {
-    let (grammar, findings) = read_with(parse, text, dialect);
+    let (grammar, findings) = read_with(text, dialect);
     assert!(findings.errors.is_empty(), "{text}: {:?}", findings.errors);
     show(&grammar, grammar.rule(grammar.start).body)
 }
 
 fn errors(text: &str) -> Vec<String> {
-    read_with(parse, text, Dialect::LlamaCpp).1.errors.iter().map(Error::to_string).collect()
+    read_with(text, Dialect::LlamaCpp).1.errors.iter().map(Error::to_string).collect()
 }
 
 #[test]
@@ -110,7 +106,7 @@ fn the_dialect_settles_conflicts() {
     ];
     for (text, llama_cpp, refusal) in only_llama_cpp {
         assert_eq!(reading(text, Dialect::LlamaCpp), llama_cpp);
-        assert_eq!(read_with(parse, text, Dialect::Xgrammar).1.errors[0].kind(), refusal);
+        assert_eq!(read_with(text, Dialect::Xgrammar).1.errors[0].kind(), refusal);
     }
 }
 
@@ -189,7 +185,7 @@ fn arbitrary_text_never_panics() {
             tail.collect::<String>()
         );
         let (grammar, findings) =
-            read_with(parse, &text, [Dialect::LlamaCpp, Dialect::Xgrammar][round % 2]);
+            read_with(&text, [Dialect::LlamaCpp, Dialect::Xgrammar][round % 2]);
         assert!(
             !findings.errors.is_empty() || grammar.rule(grammar.start).name == "root",
             "{text}"
@@ -228,13 +224,10 @@ fn each_unportable_construct_is_found_and_its_near_miss_is_not() {
         ("\"\"\na_b ::= \"\"", "\"\"\na-b ::= \"\"", "2:1: llama.cpp refuses `_`"),
     ];
     let unportable = |body: &str| -> Vec<String> {
-        let text = format!("root ::= {body}");
-        let warnings = read_with(parse_for_portability, &text, Dialect::LlamaCpp).1.warnings;
-        warnings
-            .iter()
-            .filter(|found| found.name == "unportable")
-            .map(ToString::to_string)
-            .collect()
+        let source = &Source::new("g", format!("root ::= {body}"));
+        let (options, budget, findings) = &mut Default::default();
+        let warnings = unportable(&Context { source, options, budget, findings }).unwrap();
+        warnings.iter().map(ToString::to_string).collect()
     };
     for (body, near_miss, expected) in cases {
         let found = unportable(body);

@@ -46,6 +46,10 @@ pub(super) struct Hub {
 }
 
 impl Hub {
+    pub fn from_environment() -> Self {
+        Self::new(|name| std::env::var(name).ok())
+    }
+
     pub fn new(environment: impl Fn(&str) -> Option<String>) -> Self {
         let variable = |name: &str| environment(name).filter(|value| !value.is_empty());
         let user = std::env::home_dir().unwrap_or_default();
@@ -66,11 +70,21 @@ impl Hub {
         }
     }
 
+    fn repository(&self, model: Model<'_>) -> PathBuf {
+        self.cache.join(format!("models--{}", model.id.replace('/', "--")))
+    }
+
+    /// Where the cache has the files of `model`, if it knows the revision.
+    #[cfg(feature = "cli")]
+    pub fn cached_folder(&self, model: Model<'_>) -> Option<PathBuf> {
+        Snapshot::cached(&self.repository(model), model.revision).map(|snapshot| snapshot.folder)
+    }
+
     /// The folder with a model's tokenizer and config files. The network is used only for the
     /// files that the cache neither has nor knows to be absent.
     #[cfg_attr(not(feature = "hub"), expect(unused_variables))]
     pub fn snapshot(&self, model: Model<'_>, limits: &Limits) -> Result<PathBuf, Error> {
-        let repository = self.cache.join(format!("models--{}", model.id.replace('/', "--")));
+        let repository = self.repository(model);
         let cached = Snapshot::cached(&repository, model.revision);
         let cached =
             cached.filter(|snapshot| TOKENIZER_FILES.iter().any(|name| snapshot.has(name)));

@@ -1,0 +1,178 @@
+//! `cfgzip check`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::cli::flags::{BudgetFlags, GrammarFlags, Threads, TokenizerFlags};
+use crate::cli::project::checking::{self, Checked};
+use crate::cli::project::levels::WarningName;
+use crate::cli::project::{CONFIG_NAME, Checks, Entry, Project, Tokenizer, discover};
+use crate::cli::report::{self, Form};
+use crate::cli::terminal::{Output, counted};
+use crate::cli::{Status, input, parallel, usage};
+use crate::{Error, VocabularyOptions};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Grammars, or folders to search [default: all that cfgzip.toml lists, or else this folder]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The project's file [default: the nearest cfgzip.toml in or above this folder]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How the findings are printed
+    #[arg(long, value_name = "FORM", default_value = "human")]
+    output: Form,
+    /// Do not report this warning; `warnings` stands for all
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    allow: Vec<WarningName>,
+    /// Make this warning an error; `warnings` stands for all
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    deny: Vec<WarningName>,
+    /// Warn of GBNF that llama.cpp or XGrammar would refuse or read differently
+    #[arg(long)]
+    portable: bool,
+    /// Warn of rules that no accepted example uses
+    #[arg(long)]
+    coverage: bool,
+    /// Also compile for this tokenizer, or name from cfgzip.toml, in place of those listed there
+    #[arg(long, value_name = "T")]
+    tokenizer: Vec<String>,
+    /// Skip the tokenizers that cfgzip.toml lists
+    #[arg(long, conflicts_with = "tokenizer")]
+    no_tokenizers: bool,
+    /// Fail if a tokenizer gives more token classes
+    #[arg(long, value_name = "N")]
+    max_classes: Option<usize>,
+    /// Fail if a tokenizer gives a larger artifact
+    #[arg(long, value_name = "N")]
+    max_artifact_bytes: Option<usize>,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    grammar: GrammarFlags,
+    #[command(flatten)]
+    vocabulary: TokenizerFlags,
+    #[command(flatten)]
+    budget: BudgetFlags,
+}
+
+pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, Error> {
+    // What keeps the check from starting also belongs in the report that a program is waiting for.
+    let checked = check_all(arguments).unwrap_or_else(|error| vec![Checked::failure(error)]);
+    let grammars = checked.iter().filter(|one| one.was_read).count();
+    let examples = checked.iter().map(|one| one.examples).sum();
+    let status = checked.iter().map(Checked::status).max().unwrap_or(Status::Fine);
+
+    let findings = report::distinct(checked.into_iter().flat_map(|one| one.findings));
+    let errors = findings.iter().filter(|finding| finding.is_error()).count();
+    let summary = format!(
+        "checked {} and {}: {}, {}",
+        counted(grammars, "grammar"),
+        counted(examples, "example"),
+        counted(errors, "error"),
+        counted(findings.len() - errors, "warning"),
+    );
+    report::print(&findings, arguments.output, &summary, output);
+    Ok(status)
+}
+
+fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
+    let is_config = |path: &&PathBuf| path.file_name().is_some_and(|name| name == CONFIG_NAME);
+    let config = arguments.config.as_ref().or(arguments.paths.iter().find(is_config));
+    let found = Project::find(config.map(PathBuf::as_path))?;
+    let paths = match &arguments.paths[..] {
+        [] => vec![found.as_ref().map_or(Path::new("."), |_| Path::new(CONFIG_NAME))],
+        paths => paths.iter().map(PathBuf::as_path).collect(),
+    };
+    let mut project = found.unwrap_or_default();
+    project.limits = arguments.budget.limits.over(&project.limits);
+    project.tokenizers = tokenizers(&project, arguments);
+
+    let mut entries = select(&project, &paths)?;
+    entries.iter_mut().for_each(|entry| apply_flags(entry, arguments));
+    let has_budget = arguments.max_classes.or(arguments.max_artifact_bytes).is_some();
+    if has_budget && entries.iter().all(|entry| entry.tokenizers.is_empty()) {
+        return Err(usage("a budget on classes or on size needs a tokenizer")
+            .with_help("add `--tokenizer`"));
+    }
+    let check = |entry: &Entry| {
+        checking::check(
+            &project,
+            entry,
+            &arguments.budget.start(entry.options.clone(), &project.limits),
+        )
+    };
+    Ok(parallel::map("checking", &entries, arguments.threads, check))
+}
+
+/// The project's tokenizers and those of `--tokenizer`, with the flags applied.
+fn tokenizers(project: &Project, arguments: &Arguments) -> BTreeMap<String, Tokenizer> {
+    let given = arguments
+        .tokenizer
+        .iter()
+        .map(|name| (name, PathBuf::from(name), VocabularyOptions::default()));
+    let listed =
+        project.tokenizers.iter().map(|(name, it)| (name, it.source.clone(), it.options.clone()));
+    let with_flags = |(name, source, options): (&String, _, _)| {
+        let options = VocabularyOptions { limits: project.limits.clone(), ..options };
+        (name.clone(), Tokenizer::new(source, arguments.vocabulary.over(options)))
+    };
+    given.chain(listed).map(with_flags).collect()
+}
+
+/// The entries of the grammars that `paths` name, each once. A grammar that the project does not
+/// list gets its defaults.
+fn select(project: &Project, paths: &[&Path]) -> Result<Vec<Entry>, Error> {
+    let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut listed: FxHashMap<PathBuf, Vec<&Entry>> = FxHashMap::default();
+    for entry in &project.grammars {
+        listed.entry(identity(&entry.path)).or_default().push(entry);
+    }
+    let listed_paths = || project.grammars.iter().map(|entry| entry.path.clone());
+    let (mut entries, mut seen) = (Vec::new(), FxHashSet::default());
+    for &path in paths {
+        let files = if path.file_name().is_some_and(|name| name == CONFIG_NAME) {
+            listed_paths().collect()
+        } else if path.is_dir() && !input::is_stdin(path) {
+            let folder = identity(path);
+            let inside = listed_paths().filter(|file| identity(file).starts_with(&folder));
+            inside.chain(discover::grammars_in(path)?).collect()
+        } else {
+            vec![discover::tidy(path)]
+        };
+        if files.is_empty() {
+            return Err(usage(format!("there is no grammar in {}", path.display()))
+                .with_help("name the files to check, or list them in cfgzip.toml"));
+        }
+        for file in files.into_iter().filter(|file| seen.insert(identity(file))) {
+            match listed.get(&identity(&file)) {
+                Some(found) => entries.extend(found.iter().copied().cloned()),
+                None => entries.push(Entry {
+                    path: file,
+                    compress: true,
+                    checks: project.defaults.clone(),
+                    ..Entry::default()
+                }),
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn apply_flags(entry: &mut Entry, arguments: &Arguments) {
+    entry.options = arguments.grammar.over(entry.options.clone());
+    if arguments.no_tokenizers || !arguments.tokenizer.is_empty() {
+        entry.tokenizers.clone_from(&arguments.tokenizer);
+    }
+    let listed = &entry.checks;
+    entry.checks = Checks {
+        levels: listed.levels.then(&arguments.allow, &arguments.deny),
+        portable: listed.portable || arguments.portable,
+        coverage: listed.coverage || arguments.coverage,
+        max_classes: arguments.max_classes.or(listed.max_classes),
+        max_artifact_bytes: arguments.max_artifact_bytes.or(listed.max_artifact_bytes),
+    };
+}

@@ -1,0 +1,197 @@
+//! Reading what the arguments name. `-` is standard input.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use cfgzip_runtime::format::MAGIC;
+
+use super::report::Finding;
+use super::usage;
+use crate::error::{Error, ErrorKind, Location, abridged};
+use crate::source::Span;
+use crate::{
+    Artifact, CompileOptions, Limits, Recognizer, Source, Tables, Vocabulary, VocabularyOptions,
+    limits,
+};
+
+pub(super) fn is_stdin(path: &Path) -> bool {
+    path == "-"
+}
+
+/// What messages call `path`.
+pub(super) fn name(path: &Path) -> String {
+    if is_stdin(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+fn open(path: &Path) -> Result<Box<dyn Read>, Error> {
+    static STDIN_IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    if !is_stdin(path) {
+        return Ok(Box::new(File::open(path).map_err(|cause| Error::io("read", path, &cause))?));
+    }
+    if STDIN_IS_TAKEN.swap(true, Relaxed) {
+        return Err(usage("only one argument can be `-`: standard input can be read only once"));
+    }
+    Ok(Box::new(io::stdin()))
+}
+
+/// Adds to `bytes` until the input ends or there are `most` of them.
+fn fill(reader: impl Read, bytes: &mut Vec<u8>, most: u64, path: &Path) -> Result<(), Error> {
+    let result = reader.take(most.saturating_sub(bytes.len() as u64)).read_to_end(bytes);
+    result.map(drop).map_err(|cause| Error::io("read", Path::new(&name(path)), &cause))
+}
+
+/// Reads all of a file that the limit called `limit_name` bounds.
+fn read(path: &Path, limit_name: &'static str, limit: u64) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    fill(open(path)?, &mut bytes, limit.saturating_add(1), path)?;
+    limits::check(limit_name, limit, bytes.len() as u64, &format!("the size of {}", name(path)))?;
+    Ok(bytes)
+}
+
+/// Reads a text to judge, as it is.
+pub(super) fn read_text(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
+    read(path, "memory_bytes", limits.memory_bytes)
+}
+
+pub(super) fn read_artifact_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
+    read(path, "artifact_bytes", limits.artifact_bytes)
+}
+
+pub(super) fn parse_artifact(path: &Path, file: &[u8], limits: &Limits) -> Result<Artifact, Error> {
+    Artifact::from_bytes(file, limits).map_err(|error| error.in_file(Path::new(&name(path))))
+}
+
+pub(super) fn read_artifact(path: &Path, limits: &Limits) -> Result<Artifact, Error> {
+    parse_artifact(path, &read_artifact_file(path, limits)?, limits)
+}
+
+fn is_named_as_artifact(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cfgz"))
+}
+
+pub(super) enum Language {
+    Grammar(Source),
+    Artifact(Artifact),
+}
+
+impl Language {
+    /// Tells an artifact by its first bytes, or by its extension if those are damaged.
+    pub fn read(path: &Path, limits: &Limits) -> Result<Self, Error> {
+        let (mut reader, mut bytes) = (open(path)?, Vec::new());
+        fill(&mut reader, &mut bytes, MAGIC.len() as u64, path)?;
+        if bytes == MAGIC || is_named_as_artifact(path) {
+            fill(reader, &mut bytes, limits.artifact_bytes.saturating_add(1), path)?;
+            return parse_artifact(path, &bytes, limits).map(Self::Artifact);
+        }
+        fill(reader, &mut bytes, limits.source_bytes.saturating_add(1), path)?;
+        let source = Source::from_bytes(name(path), &bytes, limits)?;
+        Ok(Self::Grammar(if is_stdin(path) { source } else { source.read_from(path) }))
+    }
+
+    pub fn recognizer(&self, options: &CompileOptions) -> Result<Recognizer, Error> {
+        match self {
+            Self::Grammar(source) => Recognizer::new(source, options),
+            Self::Artifact(artifact) => Ok(Recognizer::from_artifact(artifact)),
+        }
+    }
+}
+
+pub(super) fn read_grammar(path: &Path, limits: &Limits) -> Result<Source, Error> {
+    match Language::read(path, limits)? {
+        Language::Grammar(source) => Ok(source),
+        Language::Artifact(_) => {
+            Err(usage(format!("{} is an artifact, not a grammar", name(path))))
+        }
+    }
+}
+
+/// The place of the byte at `offset` in a file that need not be text.
+pub(super) fn locate(name: &str, bytes: &[u8], offset: usize) -> Location {
+    // More than any excerpt shows.
+    const BYTES_AFTER: usize = 1000;
+    let is_inside_character = |at: usize| bytes.get(at).is_some_and(|byte| byte & 0xC0 == 0x80);
+    let lead = (offset.saturating_sub(3)..=offset).rev().find(|&at| !is_inside_character(at));
+    let offset =
+        lead.filter(|&at| bytes.get(at).is_some_and(|&byte| byte >= 0xC0)).unwrap_or(offset);
+    let up_to =
+        |end: usize| Source::new(name, String::from_utf8_lossy(&bytes[..end.min(bytes.len())]));
+    let start = up_to(offset).text().trim_end_matches('\r').len();
+    up_to(offset + BYTES_AFTER).locate(Span { start, end: start })
+}
+
+/// A file of token ids, one a line.
+pub(super) struct Ids {
+    source: Source,
+    pub ids: Vec<u32>,
+}
+
+impl Ids {
+    pub fn read(path: &Path, tables: &Tables<'_>, limits: &Limits) -> Result<Self, Error> {
+        let unbounded = Limits { source_bytes: u64::MAX, ..Limits::default() };
+        let source = Source::from_bytes(name(path), &read_text(path, limits)?, &unbounded)?;
+        let mut file = Self { source, ids: Vec::new() };
+        for word in file.source.text().split_ascii_whitespace() {
+            let size = tables.vocab_size();
+            let error = match word.parse::<u32>() {
+                Ok(id) if (id as usize) < size => {
+                    file.ids.push(id);
+                    continue;
+                }
+                _ if word.bytes().all(|byte| byte.is_ascii_digit()) => {
+                    let id = abridged(word);
+                    usage(format!("token id {id} is out of range: the artifact has {size} ids"))
+                        .with_help("use the tokenizer that the artifact was compiled for")
+                }
+                _ => {
+                    Error::new(ErrorKind::Syntax, format!("`{}` is not a token id", abridged(word)))
+                        .with_help("write one id on each line, in decimal")
+                }
+            };
+            return Err(error.at(file.locate(file.ids.len())));
+        }
+        Ok(file)
+    }
+
+    pub fn locate(&self, index: usize) -> Location {
+        let text = self.source.text();
+        let word = text.split_ascii_whitespace().nth(index).unwrap_or(&text[text.len()..]);
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        self.source.locate(Span { start, end: start + word.len() })
+    }
+
+    pub fn refusal(&self, index: usize) -> Finding {
+        let message = format!("token {} is not allowed at step {index}", self.ids[index]);
+        Finding::error("refused-token", message, Some(self.locate(index)))
+    }
+}
+
+/// Loads `tokenizer`, if there is one, and makes sure that `artifact` was compiled for it.
+pub(super) fn read_vocabulary_of(
+    artifact: &Artifact,
+    tokenizer: Option<&Path>,
+    limits: &Limits,
+) -> Result<Option<Vocabulary>, Error> {
+    let Some(tokenizer) = tokenizer else { return Ok(None) };
+    let load = |special_as_text| {
+        let (size, stop_ids) = (artifact.tables().vocab_size(), artifact.tables().stop_ids());
+        let (size, stop_ids, limits) = (Some(size), Some(stop_ids.to_vec()), limits.clone());
+        let options = VocabularyOptions { size, stop_ids, special_as_text, limits };
+        let vocabulary = Vocabulary::load(tokenizer, &options)?;
+        artifact.check_vocabulary(&vocabulary).map(|()| vocabulary)
+    };
+    match load(false) {
+        Err(error) if error.kind() == ErrorKind::Artifact => load(true).map_err(|_| error),
+        result => result,
+    }
+    .map(Some)
+}
+
+pub(super) fn refuse_to_overwrite(output: &Path, inputs: &[&Path]) -> Result<(), Error> {
+    let target = output.canonicalize().ok().filter(|target| target.is_file());
+    if target.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == target) {
+        return Err(usage(format!("the output {} is also an input", output.display())));
+    }
+    Ok(())
+}

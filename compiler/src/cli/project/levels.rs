@@ -1,0 +1,87 @@
+//! Which warnings are allowed, and which are errors.
+
+use serde::Deserialize;
+
+use crate::cli::flags::choices;
+use crate::cli::report::{Finding, Severity};
+
+/// Stands for every warning that is not itself named.
+const ALL: &str = "warnings";
+
+/// Every warning's name. They are a promise: users' files and scripts have them.
+const NAMES: &[&str] = &[
+    ALL,
+    "costly-ambiguity",
+    "duplicate-rule",
+    "empty-output",
+    "endless-rule",
+    "ignored-attribute",
+    "regex-line-break",
+    "regex-slashes",
+    "stop-token",
+    "suspicious-class",
+    "unbounded-whitespace",
+    "uncovered-rule",
+    "undecided-example",
+    "unenforced-keyword",
+    "unknown-escape",
+    "unknown-field",
+    "unknown-format",
+    "unportable",
+    "unreachable-rule",
+    "unsatisfiable-schema",
+    "unspellable",
+];
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct WarningName(String);
+
+impl std::str::FromStr for WarningName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let known = NAMES.contains(&name).then(|| Self(name.into()));
+        known.ok_or_else(|| format!("no warning is called `{name}`; {}", choices(name, NAMES)))
+    }
+}
+
+impl TryFrom<String> for WarningName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+/// Each name with whether it is denied. Of two with one name, the later holds.
+#[derive(Clone, Default)]
+pub(crate) struct Levels(Vec<(WarningName, bool)>);
+
+impl Levels {
+    pub fn then(&self, allow: &[WarningName], deny: &[WarningName]) -> Self {
+        let added = allow
+            .iter()
+            .map(|name| (name.clone(), false))
+            .chain(deny.iter().map(|name| (name.clone(), true)));
+        Self(self.0.iter().cloned().chain(added).collect())
+    }
+
+    pub fn allows(&self, warning: &Finding) -> bool {
+        self.apply(warning.clone()).is_none()
+    }
+
+    /// Drops a warning that is allowed, and makes one that is denied an error.
+    pub fn apply(&self, finding: Finding) -> Option<Finding> {
+        let level =
+            |name: &str| self.0.iter().rfind(|level| level.0.0 == name).map(|level| level.1);
+        // A rule that is defined twice compiles, as it does in llama.cpp, but fails a check.
+        let built_in = (finding.name == "duplicate-rule").then_some(true);
+        match level(&finding.name).or(built_in).or_else(|| level(ALL)) {
+            _ if finding.is_error() => Some(finding),
+            Some(true) => Some(Finding { severity: Severity::Error, ..finding }),
+            Some(false) => None,
+            None => Some(finding),
+        }
+    }
+}
