@@ -8,7 +8,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::nearest_name;
-use crate::{CompileOptions, Dialect, Format, GrammarOptions, Limits, VocabularyOptions};
+use crate::{
+    CompileOptions, Dialect, Format, GrammarOptions, JsonOptions, KeyOrder, Limits,
+    VocabularyOptions, Whitespace,
+};
 
 #[derive(Clone, Default, clap::Args, Deserialize)]
 #[command(next_help_heading = "Grammar options")]
@@ -23,6 +26,15 @@ pub(super) struct GrammarFlags {
     /// GBNF: whose reading to follow where the dialects conflict [default: llama-cpp]
     #[arg(long)]
     dialect: Option<Dialect>,
+    /// JSON Schema: the whitespace between the parts of a value [default: flexible]
+    #[arg(long, value_name = "KIND")]
+    whitespace: Option<Whitespace>,
+    /// JSON Schema: the order of an object's properties [default: declared]
+    #[arg(long, value_name = "ORDER")]
+    key_order: Option<KeyOrder>,
+    /// JSON Schema: warn of a keyword that cannot be enforced, and compile without it
+    #[arg(long)]
+    lenient: bool,
     /// Require the space that SentencePiece models write before their first word
     #[arg(long)]
     leading_space: bool,
@@ -36,6 +48,11 @@ impl GrammarFlags {
             start: self.start.clone().or(base.start),
             dialect: self.dialect.unwrap_or(base.dialect),
             leading_space: self.leading_space || base.leading_space,
+            json: JsonOptions {
+                whitespace: self.whitespace.unwrap_or(base.json.whitespace),
+                key_order: self.key_order.unwrap_or(base.json.key_order),
+                lenient: self.lenient || base.json.lenient,
+            },
         }
     }
 

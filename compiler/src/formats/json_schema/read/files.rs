@@ -38,7 +38,7 @@ impl Files {
                 let link = known.entry(target).or_insert_with_key(|target| {
                     let shown = source.path().and_then(Path::parent).unwrap_or(&top);
                     let shown = shown.join(target.strip_prefix(&top).unwrap_or(target));
-                    let source = Source::read(shown, &budget.limits)?;
+                    let source = source.read_referenced(shown, &budget.limits)?;
                     bytes += source.text().len() as u64;
                     let document = Document::parse(&source, budget)?;
                     queue.push((
