@@ -17,6 +17,7 @@ pub(crate) use write::assemble;
 use crate::error::{Error, ErrorKind, Warning};
 use crate::files::{read_at_most, write_atomically};
 use crate::limits::{self, Limits};
+use crate::options::GrammarOptions;
 use crate::vocabulary::Vocabulary;
 
 /// A grammar compiled for one vocabulary. Clones are cheap, and threads can share one.
@@ -88,6 +89,11 @@ impl Artifact {
         self.tables.tables()
     }
 
+    /// The tables with their memory, which is what a GPU's class map is made from.
+    pub fn owned_tables(&self) -> &OwnedTables {
+        &self.tables
+    }
+
     /// A matcher at the start of the text.
     pub fn matcher(&self, options: &MatcherOptions<'_>) -> Result<OwnedMatcher, MatchError> {
         self.tables.matcher(options)
@@ -96,6 +102,16 @@ impl Artifact {
     /// The warnings of the compile. Those of a loaded artifact have no place and no help.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// The text of the grammar that the artifact was compiled from.
+    pub fn grammar(&self) -> &str {
+        &self.manifest.source
+    }
+
+    /// How that text was read, with the format filled in.
+    pub fn grammar_options(&self) -> Result<GrammarOptions, Error> {
+        self.manifest.options()
     }
 
     /// The name of the vocabulary that the artifact was compiled for.
