@@ -144,7 +144,7 @@ fn scan(terminal: &Expr, text: &[u8]) -> Option<usize> {
         Expr::Token(token) if token.negated => (!text.is_empty()).then_some(1),
         Expr::Token(token) => match &token.tokens {
             TokenSet::Named(name) | TokenSet::NamedOrText(name) => literal(name.as_bytes()),
-            TokenSet::Ids(_) => None,
+            TokenSet::Ids(_) | TokenSet::Union(_) => None,
         },
         _ => None,
     }

@@ -77,7 +77,9 @@ fn have_same_letters(old: &Recognizer, new: &Recognizer, budget: &Budget) -> boo
         let findings = &mut Findings::default();
         let grammar = formats::parse(&mut Context { source, options, budget, findings }).ok()?;
         let unspelled = grammar.exprs.into_iter().filter_map(|expr| match expr {
-            Expr::Token(it) if it.negated || matches!(it.tokens, TokenSet::Ids(_)) => {
+            Expr::Token(it)
+                if it.negated || matches!(it.tokens, TokenSet::Ids(_) | TokenSet::Union(_)) =>
+            {
                 Some((it.negated, it.tokens))
             }
             _ => None,

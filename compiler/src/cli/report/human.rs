@@ -1,6 +1,6 @@
 //! A finding with its source line underlined.
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::{Finding, Severity};
 use crate::cli::terminal::escape;
@@ -15,15 +15,21 @@ pub(super) fn render(finding: &Finding, colour: bool) -> String {
     let title = level.primary_title(escape(&finding.message, &[])).id(escape(&finding.name, &[]));
     let mut group = Group::with_title(title);
     if let Some(at) = &finding.location {
-        // The excerpt may start in mid-line, so the snippet cannot be left to count the column.
-        let origin = Origin::path(escape(&at.file, &[])).line(at.line).char_column(at.column);
-        group = group.element(origin).element(snippet(at));
+        group = group.element(snippet(at));
     }
     if let Some(help) = &finding.help {
         group = group.element(Level::HELP.message(escape(help, &[])));
     }
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    renderer.render(&[group]) + "\n\n"
+    let text = renderer.render(&[group]) + "\n\n";
+    // The renderer counts the column from the start of the excerpt, which may be in mid-line.
+    match finding.location.as_ref().filter(|at| at.excerpt_column > 1) {
+        Some(at) => {
+            let place = |column: usize| format!(":{}:{column}\n", at.line);
+            text.replacen(&place(at.column + 1 - at.excerpt_column), &place(at.column), 1)
+        }
+        None => text,
+    }
 }
 
 fn snippet(at: &Location) -> Snippet<'static, annotate_snippets::Annotation<'static>> {
@@ -35,5 +41,8 @@ fn snippet(at: &Location) -> Snippet<'static, annotate_snippets::Annotation<'sta
         line.char_indices().nth(skipped).map_or(line.len(), |(offset, _)| offset)
     };
     let span = offset(at.column)..offset(at.column.saturating_add(at.width));
-    Snippet::source(line + "\n").line_start(at.line).annotation(AnnotationKind::Primary.span(span))
+    Snippet::source(line + "\n")
+        .path(escape(&at.file, &[]))
+        .line_start(at.line)
+        .annotation(AnnotationKind::Primary.span(span))
 }
