@@ -3,9 +3,8 @@
 //! Once unproductive rules are gone every item can be completed, so a prefix is viable exactly
 //! when its last item set is not empty.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use cfgzip::Token;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::grammar::{Expr, Grammar, TokenName};
 
@@ -18,7 +17,7 @@ enum Symbol {
     Letter(Vec<u32>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Item {
     rule: usize,
     alternative: usize,
@@ -36,9 +35,12 @@ impl Item {
 
 #[derive(Clone, Debug, Default)]
 struct ItemSet {
-    items: BTreeSet<Item>,
+    /// The items whose dot is before a character or a letter.
+    reading: Vec<Item>,
     /// For each rule, the items whose dot is before it.
-    waiting: BTreeMap<usize, Vec<Item>>,
+    waiting: FxHashMap<usize, Vec<Item>>,
+    /// Whether the start rule matches the whole prefix.
+    complete: bool,
     /// The last byte that led here.
     byte: u8,
 }
@@ -57,12 +59,13 @@ impl Earley {
     pub fn new(grammar: &Grammar, tokens: &[Token], stop_ids: &[u32]) -> Option<Self> {
         let mut lowering = Lowering { rules: vec![Vec::new(); grammar.0.len()], tokens, stop_ids };
         for (rule, body) in grammar.0.iter().enumerate() {
-            lowering.rules[rule] = vec![vec![lowering.symbol(body)]];
+            lowering.rules[rule] = lowering.alternatives(body);
         }
         let rules = productive(lowering.rules);
         rules[0].first()?;
         let mut earley = Self { rules, tokens: tokens.to_vec(), sets: Vec::new() };
-        earley.close(vec![Item { rule: 0, alternative: 0, dot: 0, origin: 0, partial: 0 }], 0);
+        let starts = earley.predict(0).collect();
+        earley.close(starts, 0);
         Some(earley)
     }
 
@@ -78,7 +81,7 @@ impl Earley {
 
     /// Whether the prefix is a string of the language.
     pub fn is_complete(&self) -> bool {
-        self.items().any(|item| item.rule == 0 && item.origin == 0 && self.next(item).is_none())
+        self.sets[self.sets.len() - 1].complete
     }
 
     /// Whether a token terminal can come next.
@@ -86,9 +89,16 @@ impl Earley {
         self.items().any(|item| matches!(self.next(item), Some(Symbol::Letter(_))))
     }
 
-    /// Whether `byte` can come next.
-    pub fn expects_byte(&self, byte: u8) -> bool {
-        !self.scan(byte).is_empty()
+    /// The bytes that can come next.
+    pub fn next_bytes(&self) -> Vec<u8> {
+        // Items that wait at the same place for the same character all give the same answer.
+        let waiting = |item: Item| match self.next(item) {
+            Some(Symbol::Char(low, high)) => Some(((low, high, item.partial), item)),
+            _ => None,
+        };
+        let distinct: FxHashMap<_, _> = self.items().filter_map(waiting).collect();
+        let reads = |&byte: &u8| distinct.values().any(|&item| self.scan(item, byte).is_some());
+        (0..=u8::MAX).filter(reads).collect()
     }
 
     /// Reads `bytes` if the prefix stays viable, and otherwise changes nothing.
@@ -110,17 +120,56 @@ impl Earley {
         }
     }
 
+    /// The tokens that [`read_token`](Self::read_token) would read.
+    pub fn next_tokens(&mut self) -> Vec<u32> {
+        let texts = (0..).zip(self.tokens.clone()).filter_map(|(id, token)| match token {
+            Token::Text(bytes) if !bytes.is_empty() => Some((bytes, id)),
+            _ => None,
+        });
+        let mut texts: Vec<_> = texts.collect();
+        texts.sort();
+        let mut ids = Vec::new();
+        self.find_viable(&texts, 0, &mut ids);
+        for item in self.items() {
+            if let Some(Symbol::Letter(named)) = self.next(item) {
+                ids.extend(named);
+            }
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    /// `texts` are sorted, and share their first `depth` bytes, which have been read.
+    fn find_viable(&mut self, texts: &[(Vec<u8>, u32)], depth: usize, ids: &mut Vec<u32>) {
+        for group in texts.chunk_by(|one, other| one.0[depth] == other.0[depth]) {
+            let byte = group[0].0[depth];
+            let seeds: Vec<_> = self.items().filter_map(|item| self.scan(item, byte)).collect();
+            if seeds.is_empty() {
+                continue;
+            }
+            let (ended, longer) =
+                group.split_at(group.partition_point(|text| text.0.len() == depth + 1));
+            ids.extend(ended.iter().map(|text| text.1));
+            if !longer.is_empty() {
+                self.close(seeds, byte);
+                self.find_viable(longer, depth + 1, ids);
+                self.sets.pop();
+            }
+        }
+    }
+
     /// Reads `bytes`; `others` join the item set after the last one.
     fn read(&mut self, bytes: &[u8], mut others: Vec<Item>) -> bool {
         let before = self.position();
         for (at, &byte) in bytes.iter().enumerate() {
-            let mut seeds = self.scan(byte);
+            let mut seeds: Vec<_> = self.items().filter_map(|item| self.scan(item, byte)).collect();
             if at + 1 == bytes.len() {
                 seeds.append(&mut others);
             }
             self.close(seeds, byte);
         }
-        let viable = self.items().next().is_some();
+        let viable = self.is_complete() || self.items().next().is_some();
         if !viable {
             self.rewind(before);
         }
@@ -128,62 +177,71 @@ impl Earley {
     }
 
     fn items(&self) -> impl Iterator<Item = Item> + '_ {
-        self.sets[self.sets.len() - 1].items.iter().copied()
+        self.sets[self.sets.len() - 1].reading.iter().copied()
     }
 
     fn next(&self, item: Item) -> Option<&Symbol> {
         self.rules[item.rule][item.alternative].get(item.dot)
     }
 
-    fn scan(&self, byte: u8) -> Vec<Item> {
-        let step = |item: Item| {
-            let Some(Symbol::Char(low, high)) = self.next(item) else { return None };
-            let earlier = self.sets[self.sets.len() - item.partial..].iter().map(|set| set.byte);
-            let read: Vec<u8> = earlier.chain([byte]).collect();
-            // UTF-8 keeps the order of characters, so comparing the beginnings is enough.
-            if !low.iter().take(read.len()).le(&read) || !high.iter().take(read.len()).ge(&read) {
-                return None;
-            }
-            match str::from_utf8(&read) {
-                Ok(_) => Some(item.advanced()),
-                Err(error) if error.error_len().is_some() => None,
-                Err(_) => Some(Item { partial: read.len(), ..item }),
-            }
-        };
-        self.items().filter_map(step).collect()
+    fn scan(&self, item: Item, byte: u8) -> Option<Item> {
+        let Some(Symbol::Char(low, high)) = self.next(item) else { return None };
+        let earlier = self.sets[self.sets.len() - item.partial..].iter().map(|set| set.byte);
+        let read = earlier.chain([byte]);
+        // UTF-8 keeps the order of characters, so comparing the beginnings is enough.
+        let [low, high] = [low, high].map(|bound| bound.iter().copied().take(item.partial + 1));
+        if read.clone().lt(low) || read.clone().gt(high) {
+            return None;
+        }
+        match String::from_utf8(read.collect()) {
+            Ok(_) => Some(item.advanced()),
+            Err(error) if error.utf8_error().error_len().is_some() => None,
+            Err(_) => Some(Item { partial: item.partial + 1, ..item }),
+        }
+    }
+
+    /// The items that start `rule` in the next item set.
+    fn predict(&self, rule: usize) -> impl Iterator<Item = Item> {
+        let origin = self.sets.len();
+        (0..self.rules[rule].len()).map(move |alternative| Item {
+            rule,
+            alternative,
+            dot: 0,
+            origin,
+            partial: 0,
+        })
     }
 
     /// Adds the item set that `todo` predicts and completes.
     fn close(&mut self, mut todo: Vec<Item>, byte: u8) {
         let here = self.sets.len();
         let mut set = ItemSet { byte, ..ItemSet::default() };
-        let mut matched_nothing = BTreeSet::new();
+        let (mut seen, mut matched) = (FxHashSet::default(), FxHashSet::default());
         while let Some(item) = todo.pop() {
-            if !set.items.insert(item) {
+            if !seen.insert(item) {
                 continue;
             }
             match self.next(item) {
                 Some(&Symbol::Rule(rule)) => {
-                    set.waiting.entry(rule).or_default().push(item);
-                    let start =
-                        |alternative| Item { rule, alternative, dot: 0, origin: here, partial: 0 };
-                    todo.extend((0..self.rules[rule].len()).map(start));
-                    if matched_nothing.contains(&rule) {
+                    let callers = set.waiting.entry(rule).or_default();
+                    if callers.is_empty() {
+                        todo.extend(self.predict(rule));
+                    }
+                    callers.push(item);
+                    if matched.contains(&(rule, here)) {
                         todo.push(item.advanced());
                     }
                 }
-                Some(_) => {}
+                Some(_) => set.reading.push(item),
+                None if !matched.insert((item.rule, item.origin)) => {}
                 None => {
-                    if item.origin == here {
-                        matched_nothing.insert(item.rule);
-                    }
                     let callers =
                         self.sets.get(item.origin).unwrap_or(&set).waiting.get(&item.rule);
                     todo.extend(callers.into_iter().flatten().map(|caller| caller.advanced()));
                 }
             }
         }
-        self.sets.push(set);
+        self.sets.push(ItemSet { complete: matched.contains(&(0, 0)), ..set });
     }
 }
 
@@ -200,35 +258,44 @@ impl Lowering<'_> {
         Symbol::Rule(self.rules.len() - 1)
     }
 
-    fn symbol(&mut self, expr: &Expr) -> Symbol {
+    fn symbols(&mut self, expr: &Expr) -> Vec<Symbol> {
+        match self.alternatives(expr) {
+            mut only if only.len() == 1 => only.remove(0),
+            alternatives => vec![self.rule(alternatives)],
+        }
+    }
+
+    fn alternatives(&mut self, expr: &Expr) -> Vec<Vec<Symbol>> {
         let between = |low: char, high: char| {
             Symbol::Char(low.to_string().into_bytes(), high.to_string().into_bytes())
         };
-        let alternatives = match expr {
-            Expr::Rule(rule) => return Symbol::Rule(*rule),
+        match expr {
+            Expr::Rule(rule) => vec![vec![Symbol::Rule(*rule)]],
             Expr::Literal(text) => vec![text.chars().map(|one| between(one, one)).collect()],
             Expr::Class { ranges, negated } => {
                 let ranges = if *negated { complement(ranges) } else { ranges.clone() };
                 ranges.into_iter().map(|(low, high)| vec![between(low, high)]).collect()
             }
             Expr::Token { name, negated } => vec![vec![Symbol::Letter(self.ids(name, *negated))]],
-            Expr::Sequence(items) => vec![items.iter().map(|item| self.symbol(item)).collect()],
-            Expr::Choice(items) => items.iter().map(|item| vec![self.symbol(item)]).collect(),
-            Expr::Repeat(item, min, max) => {
-                let item = self.symbol(item);
-                let more = match max {
-                    None => {
-                        let itself = Symbol::Rule(self.rules.len());
-                        self.rule(vec![vec![], vec![itself, item.clone()]])
-                    }
-                    Some(max) => (*min..*max).fold(self.rule(vec![vec![]]), |fewer, _| {
-                        self.rule(vec![vec![], vec![item.clone(), fewer]])
-                    }),
-                };
-                vec![[vec![item; *min], vec![more]].concat()]
+            Expr::Sequence(items) => {
+                vec![items.iter().flat_map(|item| self.symbols(item)).collect()]
             }
-        };
-        self.rule(alternatives)
+            Expr::Choice(items) => items.iter().flat_map(|item| self.alternatives(item)).collect(),
+            Expr::Repeat(item, min, max) => {
+                let item = self.symbols(item);
+                let then_item = |first: Vec<Symbol>| [first, item.clone()].concat();
+                // For each count, what matches exactly that many items.
+                let mut exactly = vec![Vec::new()];
+                for count in 0..max.unwrap_or(*min) {
+                    exactly.push(vec![self.rule(vec![then_item(exactly[count].clone())])]);
+                }
+                let mut counts = exactly.split_off(*min);
+                if max.is_none() {
+                    counts.push(then_item(vec![Symbol::Rule(self.rules.len())]));
+                }
+                vec![vec![self.rule(counts)]]
+            }
+        }
     }
 
     fn ids(&self, name: &TokenName, negated: bool) -> Vec<u32> {
@@ -276,10 +343,13 @@ fn productive(mut rules: Vec<Vec<Vec<Symbol>>>) -> Vec<Vec<Vec<Symbol>>> {
             Symbol::Letter(ids) => !ids.is_empty(),
         })
     };
-    while let Some(rule) = (0..rules.len())
-        .find(|&rule| !known[rule] && rules[rule].iter().any(|one| matches(one, &known)))
-    {
-        known[rule] = true;
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for (rule, alternatives) in rules.iter().enumerate() {
+            if !known[rule] && alternatives.iter().any(|one| matches(one, &known)) {
+                (known[rule], changed) = (true, true);
+            }
+        }
     }
     for alternatives in &mut rules {
         alternatives.retain(|alternative| matches(alternative, &known));
@@ -321,7 +391,7 @@ mod tests {
         let endless = Expr::Sequence(vec![text("a"), Expr::Rule(1)]);
         assert!(earley(vec![Expr::Rule(1), endless.clone()]).is_none());
         let earley = earley(vec![Expr::Choice(vec![text("b"), Expr::Rule(1)]), endless]).unwrap();
-        assert!(earley.expects_byte(b'b') && !earley.expects_byte(b'a'));
+        assert_eq!(earley.next_bytes(), b"b");
     }
 
     #[test]
@@ -341,6 +411,6 @@ mod tests {
         let as_letter = Expr::Sequence(vec![letter, text("x")]);
         let mut earley = earley(vec![Expr::Choice(vec![as_letter, text("aby")])]).unwrap();
         assert!(!earley.read_token(1) && !earley.read_token(2) && earley.read_token(0));
-        assert!(earley.expects_byte(b'x') && earley.expects_byte(b'y'));
+        assert_eq!(earley.next_bytes(), b"xy");
     }
 }

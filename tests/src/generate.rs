@@ -13,7 +13,7 @@ const LETTERS: [char; 3] = ['a', 'b', 'c'];
 /// One character of each encoded length, and those at which the encoding changes.
 const UNICODE: &str =
     "\u{E9}\u{8A9E}\u{1F600}\u{7F}\u{80}\u{7FF}\u{800}\u{D7FF}\u{E000}\u{FFFF}\u{10000}\u{10FFFF}";
-/// The first two are special tokens; the last two are text tokens, so one names both kinds.
+/// The first two are special tokens and the last two are text, so that one names both kinds.
 const NAMES: [&str; 3] = ["<think>", "<call>", "<a>"];
 
 /// What a generated grammar stresses.
