@@ -5,6 +5,7 @@ pub(crate) mod json_schema;
 mod lark;
 mod lookalike;
 mod regex;
+mod structural_tag;
 mod token_ids;
 
 use std::path::Path;
@@ -49,7 +50,10 @@ impl Format {
 
     /// The format that `source` is read in.
     pub(crate) fn of(source: &Source, options: &GrammarOptions) -> Self {
-        options.format.or_else(|| Self::of_file(source.name())).unwrap_or(Self::Gbnf)
+        options.format.unwrap_or_else(|| match Self::of_file(source.name()) {
+            Some(Self::JsonSchema) if structural_tag::is_one(source.text()) => Self::StructuralTag,
+            guessed => guessed.unwrap_or(Self::Gbnf),
+        })
     }
 }
 
@@ -95,16 +99,18 @@ pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
 }
 
 fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
-    let missing = Error::new(ErrorKind::Unsupported, "this format is not built yet");
     match Format::of(context.source, context.options) {
         Format::Gbnf => gbnf::parse(context),
-
+        // As a schema, the old form has no keyword, and would accept any JSON.
+        Format::JsonSchema if structural_tag::is_one(context.source.text()) => Err(Error::new(
+            ErrorKind::Syntax,
+            "this looks like a structural tag, not a JSON Schema",
+        )
+        .with_help("use `--format structural-tag`")
+        .at(context.source.locate(Span::default()))),
         Format::JsonSchema => json_schema::parse(context),
-
         Format::Regex => regex::parse(context),
-
         Format::Lark => lark::parse(context),
-
-        Format::StructuralTag => Err(missing),
+        Format::StructuralTag => structural_tag::parse(context),
     }
 }

@@ -7,6 +7,7 @@ use super::reader::Reader;
 use super::symbols::{Symbols, undefined};
 use super::{start_name, syntax_error, terminals};
 use crate::error::{Error, ErrorKind, abridged};
+use crate::formats::json_schema;
 use crate::grammar::{Expr, ExprId, Grammar, RuleId, TokenTerminal};
 use crate::json::Document;
 use crate::regular::NodeId;
@@ -245,7 +246,7 @@ impl Lowering<'_, '_, '_> {
                 }
                 Item::Json(document) => {
                     let schema = self.documents[document].root();
-                    self.fault(schema.span(), Error::new(ErrorKind::Unsupported, "not built yet"))
+                    json_schema::lower(self.reader.context, &mut self.grammar, schema)?
                 }
                 _ => unreachable!("`&` and `~` outside terminals have been reported"),
             };

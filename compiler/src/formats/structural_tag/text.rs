@@ -1,0 +1,104 @@
+//! Fixed strings, which may name special tokens, and free text.
+
+use super::Lowering;
+use super::node::Field;
+use super::scanner::Scanner;
+use crate::error::{Error, ErrorKind};
+use crate::formats::regex::spell_plainly;
+use crate::grammar::{Expr, ExprId, Grammar, Graph, TokenSet, TokenTerminal};
+use crate::regular::Language;
+
+/// The first part of `text` that is shaped like a special token, `<|name|>` or `[NAME]`, as
+/// (before, part, after).
+fn split_at_token(text: &str) -> Option<(&str, &str, &str)> {
+    text.match_indices(['<', '[']).find_map(|(start, open)| {
+        let is_inside = |character: char| match open {
+            "<" => !matches!(character, '<' | '>' | '=') && !character.is_whitespace(),
+            _ => character.is_ascii_alphanumeric() || matches!(character, '_' | '/'),
+        };
+        let after = text[start + 1..].trim_start_matches(is_inside);
+        let after = after.strip_prefix(if open == "<" { '>' } else { ']' })?;
+        Some((&text[..start], &text[start..text.len() - after.len()], after))
+    })
+}
+
+impl Lowering<'_, '_> {
+    /// A string, in which each special token may stand for its spelling.
+    pub fn fixed_text(&mut self, field: Field<'_>) -> Result<ExprId, Error> {
+        let mut rest = field.text()?;
+        let mut parts = Vec::new();
+        while let Some((before, name, after)) = split_at_token(rest) {
+            self.context.budget.spend(50)?;
+            let tokens = TokenSet::NamedOrText(name.to_owned());
+            let token = TokenTerminal { tokens, negated: false, span: field.value.span() };
+            parts.extend([
+                self.grammar.literal(before),
+                self.grammar.add(Expr::Token(token.into())),
+            ]);
+            rest = after;
+        }
+        parts.push(self.grammar.literal(rest));
+        Ok(self.grammar.sequence(parts))
+    }
+
+    /// What the free text of a node must not contain: its `excludes`, and the tag's `ends`.
+    fn excluded<'d>(node: Field<'d>, ends: &[Field<'d>]) -> Result<Vec<&'d str>, Error> {
+        let own = node.list("excludes")?.into_iter().map(non_empty);
+        let ends = ends.iter().filter_map(|end| end.value.as_str()).filter(|end| !end.is_empty());
+        own.chain(ends.map(Ok)).collect()
+    }
+
+    pub fn any_text(&mut self, node: Field<'_>, ends: &[Field<'_>]) -> Result<ExprId, Error> {
+        if let Some(field) = node.get("max_tokens") {
+            return Err(field
+                .error(ErrorKind::Unsupported, "a grammar cannot count the tokens of a text")
+                .with_help("use `max_chars`, or the type `any_tokens`"));
+        }
+        let budget = self.context.budget;
+        let max = node.get("max_chars").map(Field::count).transpose()?;
+        let excluded = Self::excluded(node, ends)?;
+        if excluded.is_empty() {
+            let any = self.grammar.chars([('\0', char::MAX)]);
+            return Ok(self.grammar.repeat(any, 0, max));
+        }
+        let scanner = Scanner::new(&[], &excluded, budget)?;
+        let free = Language::from_transitions(&vec![true; scanner.len()], scanner.edges(), budget)?;
+        let free = free.intersect(&Language::lengths(0, max, budget)?, budget)?;
+        Ok(free.to_expr(&mut self.grammar, spell_plainly))
+    }
+
+    /// Free text in which a trigger must be the start of its expression. After that the text goes
+    /// on if it `loops`, and otherwise ends.
+    pub fn dispatch(
+        &mut self,
+        node: Field<'_>,
+        ends: &[Field<'_>],
+        cases: &[(&str, ExprId)],
+        loops: bool,
+    ) -> Result<ExprId, Error> {
+        let budget = self.context.budget;
+        let triggers: Vec<_> = cases.iter().map(|&(trigger, _)| trigger).collect();
+        let scanner = Scanner::new(&triggers, &Self::excluded(node, ends)?, budget)?;
+        let label = |(from, first, last, to)| (from, self.grammar.chars([(first, last)]), to);
+        let mut edges: Vec<_> = scanner.edges().map(label).collect();
+        let mut accepting = vec![true; scanner.len() + 1];
+        let after = if loops { 0 } else { scanner.len() as u32 };
+        for (index, &(trigger, expr)) in cases.iter().enumerate() {
+            let entry = accepting.len() as u32;
+            accepting.push(false);
+            edges.push((entry, expr, after));
+            budget.spend(scanner.len().saturating_mul(2 * trigger.len()))?;
+            let ready = scanner.free_states().filter(|&state| scanner.fires(state, index, trigger));
+            edges.extend(ready.map(|state| (state, Grammar::EMPTY, entry)));
+            budget.check_memory(size_of_val(&edges[..]))?;
+        }
+        Ok(self.grammar.add(Expr::Graph(Box::new(Graph { accepting, edges }))))
+    }
+}
+
+pub(super) fn non_empty(field: Field<'_>) -> Result<&str, Error> {
+    match field.text()? {
+        "" => Err(field.error(ErrorKind::Syntax, "this string must not be empty")),
+        text => Ok(text),
+    }
+}

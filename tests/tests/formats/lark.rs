@@ -1,0 +1,153 @@
+use cfgzip::ErrorKind::{DuplicateRule, EmptyLanguage, Syntax, UndefinedRule, Unsupported};
+use cfgzip::Format::Lark;
+use cfgzip::{CompileOptions, ErrorKind, Recognizer, Source};
+
+use crate::{assert_errors, assert_judges, assert_languages, assert_token_languages, warnings};
+
+#[test]
+fn operators_and_layout() {
+    assert_languages(
+        Lark,
+        &[
+            (r#"start: "a"~2 "b"~1..2 ["c"] "d"?"#, &["aab", "aabbcd"], &["ab", "aabbb"]),
+            (
+                r#"start: "a"{2} "b"{,1} "c"{1,} x{0,1}
+                x: "d""#,
+                &["aac", "aabccd"],
+                &["aab", "aabbc"],
+            ),
+            (
+                "?start: a-b -> x\n  // note\n  | _c->y # note\n!a-b.2: \"a\"\n_c.-1:",
+                &["a", ""],
+                &["b"],
+            ),
+            ("start: \"a\" \\\n \"b\" (\n\"c\"\n| 'd\\'')", &["abc", "abd'"], &["a"]),
+            (r#"start: "a".."c" "Go"i /x.y/is"#, &["bgOX\nY"], &["dgoxxy"]),
+            (r##"start: "\"\\\n\x41\u00e9\ud83e\udd89#//" /\/#"/"##, &["\"\\\nAé🦉#///#\""], &[]),
+            ("start: /a # one\n b/x", &["ab"], &["a b"]),
+            (r"start: /\w\d/ /(?a)\w/ /^x$/", &["ж٤ax"], &["a1жx"]),
+        ],
+    );
+}
+
+#[test]
+fn ignored_text_stands_around_terminals_and_not_inside() {
+    let grammar = "start: \"(\" NAME* \")\"\nNAME: \"a\" \"b\"\n%ignore \" \"\n%ignore /#.*\\n/";
+    let once = "%llguidance {\"ignore_once\": true}\nstart: \"a\" \"b\"\n%ignore / {1,2}/";
+    assert_languages(
+        Lark,
+        &[
+            (grammar, &["(abab)", " #x\n( ab  ab ) #y\n"], &["(a b)", " ", "()#y"]),
+            (once, &["a  b", " ab  "], &["a   b", "   ab", "ab   "]),
+        ],
+    );
+}
+
+#[test]
+fn lazy_terminals_end_at_their_first_match() {
+    assert_languages(
+        Lark,
+        &[
+            ("start: /<.*?>/", &["<>", "<a<>"], &["<a>b>"]),
+            ("start: T\nT: \"'\" INNER \"'\"\nINNER: /.*?/", &["'a'"], &["'a'b'"]),
+            (r#"start: /".*?(?<!\\)(\\\\)*?"/"#, &[r#""\"""#, r#""\\""#], &[r#""\\"""#]),
+            ("start: T\nT: /#.*/ | /<.*?>/", &["#a>b", "<a>"], &["<a>>"]),
+            (r"start: /x*<.+?>y+z?/", &["xx<>>yyz", "<a>b>y"], &["<a>y>y"]),
+            ("start: T\nT: (/<.*?>/ | \" \")+", &["<a> <b>"], &["<a>b>"]),
+            ("start: t \"b\"\nt[lazy, capture]: /.*/ \";\"", &["a;b"], &["a;;b"]),
+            ("start: t\nt[suffix=\"!\", capture=\"t\"]: /.*/", &["a!"], &["a", "a!!"]),
+        ],
+    );
+}
+
+#[test]
+fn terminals_intersect_and_negate() {
+    let grammar = "start: NAME\nNAME: /[a-z]+/ & ~(\"if\" | /.*xx.*/) | \"0\"";
+    assert_languages(Lark, &[(grammar, &["iff", "x", "0"], &["if", "axxa", "A", ""])]);
+}
+
+#[test]
+fn templates_and_directives() {
+    assert_languages(
+        Lark,
+        &[
+            (
+                "start: list{pair{\"a\", N}, \",\"}\nlist{x, s}: x (s list{x, s})?\npair{k, v}: k v\nN: /[0-9]/",
+                &["a1", "a1,a2"],
+                &["a1,", "1a"],
+            ),
+            ("start: apply{twice, \"a\"}\napply{f, x}: f{x}\ntwice{x}: x x", &["aa"], &["a"]),
+            (
+                "start: NUM W\n%import common.INT -> NUM\n%import common (WS, WS)\nW: WS\n%extend NUM: \"x\"",
+                &["12 ", "x\n"],
+                &["1"],
+            ),
+            ("start: a\na: \"a\"\n%override a: \"b\"\n%declare UNUSED", &["b"], &["a"]),
+            (
+                "start: \"=\" %json {\n\"type\": \"array\", \"items\": {\"const\": \"}\"}\n} \";\"\n%ignore \"_\"",
+                &["=_[\"}\"]_;", "=[];"],
+                &["=[_];", "=[1];"],
+            ),
+        ],
+    );
+}
+
+#[test]
+fn special_tokens() {
+    assert_token_languages(
+        Lark,
+        &[
+            ("start: <think> /.*/ <[258]>", &["§<think>§a§</think>§"], &["<think>a§</think>§"]),
+            ("start: <[^97,257-258]> <[*]>", &["b§<think>§", "§[CALL]§a"], &["ab", "§<think>§b"]),
+        ],
+    );
+}
+
+#[test]
+fn choices_are_literal() {
+    let choices = ["a|b", "\"\\", "", "x\r\n", "é\\u0041"];
+    let recognizer = Recognizer::new(&Source::choices(choices), &CompileOptions::default());
+    assert_judges(&recognizer.unwrap(), ("choices", &choices, &["a", "x\n", "éA"]));
+    let none = Recognizer::new(&Source::choices([""; 0]), &CompileOptions::default());
+    assert_eq!(none.err().map(|error| error.kind()), Some(EmptyLanguage));
+}
+
+#[test]
+fn errors_name_their_cause() {
+    let nesting = ErrorKind::Limit { name: "nesting", value: 1000 };
+    assert_errors(
+        Lark,
+        &[
+            ("start: valeu\nvalue: \"a\"", UndefinedRule, "valeu", "did you mean `value`?"),
+            ("start: NUMBER", UndefinedRule, "NUMBER", "%import common.NUMBER"),
+            ("start: \"a\"\n%import common.NUMBR", UndefinedRule, "NUMBR", "`NUMBER`"),
+            ("root: \"a\"", UndefinedRule, "root", "--start"),
+            ("start: \"a\"\nstart: \"b\"", DuplicateRule, "start", "g:2:1"),
+            ("start: A\nA: \"a\" A?", Syntax, "A", "contains itself"),
+            ("start: A\nA: b\nb: \"b\"", Syntax, "b", "a terminal cannot hold"),
+            ("start: \"a\" & \"b\"", Syntax, "\"a\" & \"b\"", "only in a terminal"),
+            ("start: t{\"a\"}\nt{x, y}: x y", Syntax, "t{\"a\"}", "takes 2 arguments"),
+            ("start: t{\"a\"}\nt{x}: t{u{x}}\nu{x}: x", nesting, "u{x}", "nesting"),
+            (r"start: /(a)\1/", Unsupported, r"\1", "backreference"),
+            (r"start: /if\b/", Unsupported, r"/if\b/", "looks outside"),
+            ("start: _INDENT\n%declare _INDENT", Unsupported, "_INDENT", "no context-free grammar"),
+            ("start[max_tokens=3]: /.*/", Unsupported, "max_tokens", "not supported"),
+            ("start: %regex {}", Unsupported, "%regex", "not supported"),
+            ("start: x\n%import .other.x", Unsupported, ".", "can be imported"),
+            ("start: \"a\"~3..2", Syntax, "3..2", "least count"),
+            ("start: (\"a\"\nb: \"b\"", Syntax, "(", "never closed"),
+            ("start: \"a\nb: \"b\"", Syntax, "\"a", "not closed"),
+            ("start: “a”", Syntax, "“", "curly quote"),
+            ("```lark\nstart: \"a\"\n```", Syntax, "`", "Markdown fence"),
+            ("root ::= \"a\"", Syntax, "r", "--format gbnf"),
+            ("{\n  \"type\": \"string\"\n}", Syntax, "{", "--format json-schema"),
+            ("type: object\nproperties:\n  a: 1", Syntax, "t", "YAML"),
+        ],
+    );
+}
+
+#[test]
+fn what_is_probably_not_meant_gets_a_warning() {
+    assert_eq!(warnings(Lark, r#"start: "\d""#), ["unknown-escape"]);
+    assert_eq!(warnings(Lark, "start[temperature=0.7]: \"a\""), ["ignored-attribute"]);
+}

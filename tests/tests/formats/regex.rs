@@ -1,0 +1,50 @@
+use cfgzip::ErrorKind::{EmptyLanguage, Syntax, Unsupported};
+use cfgzip::Format::Regex;
+
+use crate::{assert_errors, assert_languages, warnings};
+
+#[test]
+fn the_whole_text_must_match() {
+    assert_languages(
+        Regex,
+        &[
+            ("ab|cd", &["ab", "cd"], &["", "abcd", "xab", "ab\n"]),
+            (r"^a$|(^b|c)d\z", &["a", "bd", "cd"], &["^a$", "b"]),
+            ("", &[""], &["a"]),
+            ("a+?b??", &["a", "aaab"], &["b"]),
+            (r"(?i)\p{Greek}+é", &["λΩÉ"], &["aé"]),
+            (r"(?=.*\d)(?!.*  )[\w ]{3,5}\b", &["a 1", "12345"], &["abc", "1  a", "a1 "]),
+        ],
+    );
+}
+
+#[test]
+fn one_line_break_at_the_end_is_not_part_of_the_pattern() {
+    let cases: &[crate::Case<'_>] =
+        &[("a\n", &["a"], &["a\n"]), ("a\r\n", &["a"], &["a\r"]), ("a\n\n", &["a\n"], &["a"])];
+    assert_languages(Regex, cases);
+    assert_eq!(warnings(Regex, "a\n\n"), ["regex-line-break"]);
+    assert!(warnings(Regex, "(?x) a\n b\n").is_empty());
+}
+
+#[test]
+fn large_counts_stay_exact() {
+    let [short, least, most, long] = [69_999, 70_000, 100_000, 100_001].map(|n| "x".repeat(n));
+    assert_languages(Regex, &[("^[x-z]{70000,100000}$", &[&least, &most], &[&short, &long])]);
+}
+
+#[test]
+fn errors_name_their_cause() {
+    assert_errors(
+        Regex,
+        &[
+            (r"é(a|b)\1", Unsupported, r"\1", "backreference"),
+            ("(?x) a\n  (b", Syntax, "(", "g:2:3"),
+            ("a^b", EmptyLanguage, "a^b", ""),
+            ("/^a$/i", Syntax, "/^a$/i", "without the slashes"),
+            ("```\na+\n```\n", Syntax, "```", "Markdown fence"),
+            (r#"{"type": "object"}"#, Syntax, r#"{"type": "object"}"#, "--format json-schema"),
+            ("root ::= \"a\"", Syntax, "root ::= \"a\"", "--format gbnf"),
+        ],
+    );
+}
