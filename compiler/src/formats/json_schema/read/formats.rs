@@ -39,7 +39,7 @@ const FORMATS: [Format; 23] = [
     ("uri-template", uri_template, ANYTHING),
     ("uuid", || r"[\dA-Fa-f]{8}(-[\dA-Fa-f]{4}){3}-[\dA-Fa-f]{12}".into(), r"[\dA-Fa-f-]{32,}"),
     ("json-pointer", || POINTER.into(), POINTER),
-    ("relative-json-pointer", || format!(r"(0|[1-9][1-9]*0?)(#|{POINTER})"), r"\d[^]*"),
+    ("relative-json-pointer", || format!(r"(0|[1-9]\d*)(#|{POINTER})"), r"\d[^]*"),
     ("regex", regex, ANYTHING),
 ];
 
@@ -55,8 +55,18 @@ pub(super) fn shape(name: &str, is_bounded: bool) -> Option<StringShape> {
     let mut named = (0..FORMATS.len()).filter(|&index| FORMATS[index].0 == name);
     let index = if is_bounded { named.next_back() } else { named.next() }?;
     let (_, sure, wide) = FORMATS[index];
-    let [sure, wide] = BUILT[index].get_or_init(|| [&sure(), wide].map(language)).clone();
-    Some(StringShape { language: sure, disputed: Some(wide), ..StringShape::default() })
+    Some(disputed(BUILT[index].get_or_init(|| [&sure(), wide].map(language))))
+}
+
+/// RFC 4648, on one line.
+pub(super) fn base64() -> StringShape {
+    static BUILT: OnceLock<[Arc<Language>; 2]> = OnceLock::new();
+    let sure = r"([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?";
+    disputed(BUILT.get_or_init(|| [sure, ANYTHING].map(language)))
+}
+
+fn disputed([sure, wide]: &[Arc<Language>; 2]) -> StringShape {
+    StringShape { language: sure.clone(), disputed: Some(wide.clone()), ..StringShape::default() }
 }
 
 fn language(pattern: &str) -> Arc<Language> {

@@ -44,6 +44,9 @@ impl<'a> Reader<'a, '_, '_> {
             };
             parts.push((part, keyword.name()));
         }
+        if schema.draft == Draft::V7 && !schema.draft.reads_only_ref(schema.place.value) {
+            parts.push((self.content(schema.place)?, ""));
+        }
         parts.extend(self.shapes(keywords)?.into_iter().map(|part| (part, "")));
         for name in ["unevaluatedItems", "unevaluatedProperties"] {
             if let Some(keyword) = keywords.get(name) {

@@ -157,6 +157,22 @@ impl<'a> Reader<'a, '_, '_> {
         Ok(TermId::ANY)
     }
 
+    /// Draft 7 alone lets a validator assert what is encoded in a string.
+    pub(super) fn content(&mut self, schema: Place<'a>) -> Result<TermId, Error> {
+        let with = |name, text| schema.get(name).filter(|place| place.value.as_str() == Some(text));
+        if let Some(keyword) = with("contentMediaType", "application/json") {
+            let reason = "draft 7 lets validators parse the JSON inside the string";
+            return self.unenforced(
+                ErrorKind::Unsupported,
+                keyword,
+                reason,
+                "describe the value itself",
+            );
+        }
+        let base64 = |_| self.algebra.add(Term::String(Rc::new(formats::base64())));
+        Ok(with("contentEncoding", "base64").map_or(TermId::ANY, base64))
+    }
+
     fn arrays(&mut self, keywords: &Keywords<'a>) -> Result<TermId, Error> {
         let (min, max) = self.counts(keywords, "minItems", "maxItems")?;
         let (prefix, rest) = match keywords.get("items") {

@@ -1,0 +1,147 @@
+//! Errors, warnings, and references to files.
+
+use std::fs;
+
+use cfgzip::{CompileOptions, ErrorKind, KeyOrder, Recognizer, Source, Vocabulary};
+
+use crate::{accepts, check_with, compile, options};
+
+fn warnings(schema: &str, options: &CompileOptions) -> Vec<(String, String)> {
+    let source = Source::new("schema.json", schema);
+    let artifact = cfgzip::compile(&source, &Vocabulary::bytes(), options).unwrap();
+    artifact
+        .warnings()
+        .iter()
+        .map(|warning| (warning.name.clone(), warning.message.clone()))
+        .collect()
+}
+
+#[test]
+fn a_refusal_names_the_keyword_its_place_and_a_way_out() {
+    use ErrorKind::{Syntax, UndefinedRule, Unsupported};
+    for (inner, kind, keyword, says) in [
+        (r#"{"uniqueItems": true}"#, Unsupported, "uniqueItems", "short `enum`"),
+        (r#"{"pattern": "(a)\\1"}"#, Unsupported, "pattern", "backreference"),
+        (r#"{"minProperties": 2}"#, Unsupported, "minProperties", "declare the keys"),
+        (r#"{"multipleOf": 123456789}"#, Unsupported, "multipleOf", "fewer digits"),
+        (
+            r#"{"$ref": "https://example.com/a.json"}"#,
+            UndefinedRule,
+            "$ref",
+            "network is never used",
+        ),
+        (r#"{"$ref": "a.json"}"#, UndefinedRule, "$ref", "not read from a file"),
+        (r##"{"$ref": "#/properties/fild"}"##, UndefinedRule, "$ref", "refer to \"field\""),
+        (r#"{"type": "int"}"#, Syntax, "type", "write \"integer\""),
+        (r#"{"required": true}"#, Syntax, "required", "an array of property names"),
+        (r#"{"maxLength": "5"}"#, Syntax, "maxLength", "a whole number"),
+        (r#"{"pattern": "("}"#, Syntax, "pattern", "--lenient"),
+    ] {
+        let schema = format!("{{\"properties\": {{\"field\":\n{inner}}}}}");
+        let error = compile(&schema, &options(|_| ())).unwrap_err();
+        let start = format!("schema.json:2:2: `{keyword}` at #/properties/field/{keyword} ");
+        assert!(
+            error.to_string().starts_with(&start) && error.to_string().contains(says),
+            "{error}"
+        );
+        assert_eq!(error.kind(), kind, "{error}");
+    }
+}
+
+#[test]
+fn a_lenient_compile_lists_every_keyword_and_enforces_the_rest() {
+    let list = r#"{"type": "array", "uniqueItems": true}"#;
+    let choice = r#"{"oneOf": [{"type": "string", "pattern": "(a)\\1"}, {"type": "string", "maxLength": 1}]}"#;
+    let schema = format!(r#"{{"properties": {{"a": {list}, "b": {list}, "c": {choice}}}}}"#);
+    let lenient = options(|json| json.lenient = true);
+    check_with(
+        &lenient,
+        &schema,
+        &[r#"{"a":[1,1],"c":"aa"}"#, r#"{"c":"b"}"#],
+        &[r#"{"b":1}"#, r#"{"c":1}"#],
+    );
+    let found = warnings(&schema, &lenient);
+    assert_eq!(found.len(), 3);
+    for pointer in ["a/uniqueItems", "b/uniqueItems", "c/oneOf/0/pattern"] {
+        assert!(
+            found.iter().any(|(name, text)| name == "unenforced-keyword" && text.contains(pointer)),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn each_warning_has_a_near_miss_that_is_quiet() {
+    let draft4 =
+        |rest| format!(r#"{{"$schema": "http://json-schema.org/draft-04/schema#", {rest}}}"#);
+    let required = |count| {
+        format!(r#"{{"required": {:?}}}"#, Vec::from_iter((0..count).map(|n: u8| n.to_string())))
+    };
+    for (name, loud, quiet) in [
+        ("unknown-format", r#"{"format": "colour"}"#, r#"{"format": "date"}"#),
+        ("unknown-keyword", r#"{"maxlength": 1}"#, r#"{"x-maxLength": 1}"#),
+        ("ignored-keyword", &draft4(r#""const": 1"#), &draft4(r#""enum": [1]"#)),
+        (
+            "unsatisfiable-schema",
+            r#"{"properties": {"a": {"type": "string", "enum": [1]}}}"#,
+            r#"{"properties": {"a": false}}"#,
+        ),
+        (
+            "unsatisfiable-schema",
+            r#"{"type": "null", "anyOf": [{"const": 1}, {}]}"#,
+            r#"{"anyOf": [{"const": 1}, {}]}"#,
+        ),
+        (
+            "narrowed-schema",
+            r#"{"pattern": "^(a+b)+$", "maxLength": 99999}"#,
+            r#"{"pattern": "^ba+$", "maxLength": 99999}"#,
+        ),
+        ("narrowed-schema", &required(11), &required(5)),
+    ] {
+        let options = options(|json| json.key_order = KeyOrder::Any);
+        assert_eq!(
+            Vec::from_iter(warnings(loud, &options).into_iter().map(|pair| pair.0)),
+            [name],
+            "{loud}"
+        );
+        assert_eq!(warnings(quiet, &options), [], "{quiet}");
+    }
+}
+
+#[test]
+fn a_reference_may_not_be_its_own_definition() {
+    let schema = r##"{"$defs": {"a": {"anyOf": [{"$ref": "#/$defs/a"}, {"type": "null"}]}}, "$ref": "#/$defs/a"}"##;
+    let error = compile(schema, &options(|_| ())).unwrap_err();
+    assert_eq!(error.message(), "the schema at #/$defs/a is defined only by itself");
+}
+
+#[test]
+fn files_resolve_only_inside_the_schemas_folder() {
+    let top = tempfile::tempdir().unwrap();
+    let folder = top.path().join("my schemas");
+    fs::create_dir_all(folder.join("parts")).unwrap();
+    fs::write(top.path().join("outside.json"), "{}").unwrap();
+    fs::write(folder.join("parts/a b.json"), r#"{"list": {"items": {"$ref": "../n.json"}}}"#)
+        .unwrap();
+    fs::write(folder.join("n.json"), r#"{"type": "integer"}"#).unwrap();
+    fs::write(folder.join("broken.json"), "{\n\"type\": 1}").unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("../outside.json", folder.join("link.json")).unwrap();
+    let refer = |reference: &str| {
+        let (path, options) = (folder.join("main.json"), CompileOptions::default());
+        fs::write(&path, serde_json::json!({"$ref": reference}).to_string()).unwrap();
+        Recognizer::new(&Source::read(path, &options.limits).unwrap(), &options)
+    };
+
+    let list = refer("parts/a%20b.json#/list").unwrap();
+    assert!(accepts(&list, "[1]") && !accepts(&list, "[null]"));
+    let error = refer("broken.json").unwrap_err();
+    let location = error.location().unwrap();
+    assert!(location.file.ends_with("broken.json") && location.line == 2, "{error}");
+    let absolute = top.path().join("outside.json");
+    for reference in
+        ["../outside.json", "%2e%2e/outside.json", "link.json", "parts", absolute.to_str().unwrap()]
+    {
+        assert_eq!(refer(reference).unwrap_err().kind(), ErrorKind::UndefinedRule, "{reference}");
+    }
+}

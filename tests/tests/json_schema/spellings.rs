@@ -1,0 +1,177 @@
+//! Which texts of a valid value are generated, and that no text of an invalid one is.
+
+use cfgzip::{KeyOrder, Whitespace};
+
+use crate::{accepts, check, check_with, compile, options};
+
+#[test]
+fn each_whitespace_option_accepts_its_styles() {
+    let texts = [
+        r#"{"a":[1,2],"b":{}}"#.to_owned(),
+        r#"{"a": [1, 2], "b": {}}"#.to_owned(),
+        "{\n    \"a\": [\n\t\t1,\r\n  2\n ],\n  \"b\" : { }\n}".to_owned(),
+        format!("{{\n{}\"a\":1}}", " ".repeat(65)),
+        "{\n\n\"a\"  :1}".to_owned(),
+    ];
+    for (whitespace, expected) in [
+        (Whitespace::Compact, [true, false, false, false, false]),
+        (Whitespace::Spaced, [false, true, false, false, false]),
+        (Whitespace::Flexible, [true, true, true, false, false]),
+        (Whitespace::Unbounded, [true; 5]),
+    ] {
+        let recognizer =
+            compile(r#"{"properties": {"a": {}}}"#, &options(|json| json.whitespace = whitespace))
+                .unwrap();
+        assert_eq!(
+            texts.each_ref().map(|text| accepts(&recognizer, text)),
+            expected,
+            "{whitespace:?}"
+        );
+    }
+}
+
+#[test]
+fn properties_come_in_declared_order_unless_any_is_asked_for() {
+    let schema =
+        r#"{"allOf": [{"properties": {"z": {}}}, {"properties": {"a": {}}}], "required": ["a"]}"#;
+    let (declared, other) = (r#"{"z":1,"a":2,"x":3}"#, r#"{"x":3,"a":2,"z":1}"#);
+    check(schema, &[declared], &[other]);
+    check_with(
+        &options(|json| json.key_order = KeyOrder::Any),
+        schema,
+        &[declared, other],
+        &[r#"{"z":1}"#, r#"{"a":1,"a":1}"#],
+    );
+}
+
+#[test]
+fn no_spelling_of_a_declared_name_is_an_extra_key() {
+    check(
+        r#"{"properties": {"a/é": {"type": "null"}, "\n🦉": {"type": "null"}}}"#,
+        &[
+            r#"{"a/é":null,"\n🦉":null}"#,
+            r#"{"a/":1}"#,
+            r#"{"a/éé":1}"#,
+            r#"{"a/\u00e8":1}"#,
+            r#"{"\n\ud83e\udd8a":1}"#,
+        ],
+        &[
+            r#"{"a/é":1}"#,
+            r#"{"\u0061/é":1}"#,
+            r#"{"a\/é":1}"#,
+            r#"{"a/\u00E9":1}"#,
+            r#"{"\u000a🦉":1}"#,
+            r#"{"\n\ud83e\udd89":1}"#,
+        ],
+    );
+}
+
+#[test]
+fn repeated_keys_satisfy_nothing_that_one_would_not() {
+    check(
+        r#"{"properties": {"a": {}}, "minProperties": 2}"#,
+        &[r#"{"a":1,"x":2}"#],
+        &[r#"{"x":1,"x":2}"#, r#"{"a":1,"a":2}"#],
+    );
+    check(
+        r#"{"not": {"additionalProperties": {"type": "null"}}}"#,
+        &[r#"{"x":null,"y":1}"#],
+        &[r#"{"y":1,"y":null}"#],
+    );
+}
+
+#[test]
+fn negation_is_over_values() {
+    check(
+        r#"{"not": {"type": "integer"}}"#,
+        &["1.5", "\"1\""],
+        &["1", "1.0", "1e2", "1.5e1", "-0"],
+    );
+    check(r#"{"not": {"const": "a"}}"#, &[r#""ab""#], &[r#""a""#, r#""\u0061""#]);
+    check(
+        r#"{"not": {"const": {"a": 1, "b": [2]}}}"#,
+        &[r#"{"b":[2]}"#],
+        &[r#"{"b":[2.0],"a":1}"#],
+    );
+    check(r#"{"not": {"format": "email"}}"#, &[r#""a""#], &[r#""a@b.c""#, r#""\"a b\"@c""#]);
+}
+
+#[test]
+fn numbers_are_exact_at_any_size() {
+    check(
+        r#"{"type": "integer", "exclusiveMinimum": -1e30, "maximum": 18446744073709551617}"#,
+        &["18446744073709551617", &format!("-{}", "9".repeat(30))],
+        &["18446744073709551618", &format!("-1{}", "0".repeat(30)), "1.0"],
+    );
+    check(r#"{"minimum": 0}"#, &["1e-5", "0"], &["-0", "-1e-5"]);
+    check(r#"{"minimum": 1, "exclusiveMinimum": true}"#, &["1.01"], &["1", "2e-5"]);
+    check(
+        r#"{"enum": [1, 1e-7, 1e999]}"#,
+        &["1", "1.0", "0.0000001", "1e-7", "1e-07", "1e+999"],
+        &["1.5"],
+    );
+    check(r#"{"enum": [1.0], "type": "integer"}"#, &["1"], &["1.0"]);
+}
+
+#[test]
+fn an_enum_is_decided_by_validating_its_values() {
+    check(r#"{"enum": [[1, 1.0], [1, "1"]], "uniqueItems": true}"#, &[r#"[1,"1"]"#], &["[1,1]"]);
+    check(r#"{"enum": [[1, 1], [1, 2]], "not": {"uniqueItems": true}}"#, &["[1,1]"], &["[1,2]"]);
+    check(r#"{"enum": [0.246913578, 1], "multipleOf": 0.123456789}"#, &["0.246913578"], &["1"]);
+}
+
+#[test]
+fn small_sets_stay_unique() {
+    let schema = r#"{"items": {"type": "integer", "minimum": 0, "maximum": 6}, "uniqueItems": true, "minItems": 2}"#;
+    check(schema, &["[6,0,3]"], &["[6,0,6]", "[1]", "[0,-0]", "[1,1.0]"]);
+}
+
+#[test]
+fn only_older_drafts_ignore_the_siblings_of_a_reference() {
+    let rest =
+        r##""definitions": {"n": {"type": "integer"}}, "$ref": "#/definitions/n", "maximum": 1}"##;
+    check(
+        &format!(r#"{{"$schema": "http://json-schema.org/draft-07/schema#", {rest}"#),
+        &["2"],
+        &["null"],
+    );
+    check(&format!("{{{rest}"), &["1"], &["2"]);
+}
+
+#[test]
+fn unevaluated_properties_see_through_branches() {
+    check(
+        r#"{"anyOf": [{"properties": {"a": {"const": 1}}}, {"properties": {"b": {}}}], "unevaluatedProperties": false}"#,
+        &[r#"{"a":1,"b":2}"#, r#"{"b":2}"#],
+        &[r#"{"a":2}"#, r#"{"c":1}"#],
+    );
+}
+
+#[test]
+fn wrappers_are_unwrapped() {
+    let schema = r##"{"$defs": {"n": {"type": "integer"}}, "$ref": "#/$defs/n"}"##;
+    for wrapper in [
+        r#"{"type": "function", "function": {"name": "f", "parameters": @}}"#,
+        r#"{"type": "function", "name": "f", "parameters": @}"#,
+        r#"{"name": "f", "description": "d", "input_schema": @}"#,
+        r#"{"type": "json_schema", "json_schema": {"name": "f", "strict": true, "schema": @}}"#,
+        r#"{"response_format": {"type": "json_schema", "name": "f", "schema": @}}"#,
+    ] {
+        check(&wrapper.replace('@', schema), &["1"], &["null"]);
+    }
+    check(r#"{"type": "json_object"}"#, &[r#"{"a":1}"#], &["1"]);
+    check(r#"{"type": "function", "function": {"name": "f"}}"#, &["{}"], &[r#"{"a":1}"#]);
+    check(r#"{"type": "null", "parameters": {"type": "integer"}}"#, &["null"], &["1"]);
+}
+
+#[test]
+fn a_definition_can_be_the_start() {
+    let mut options = options(|_| ());
+    options.grammar.start = Some("#/$defs/n".into());
+    check_with(
+        &options,
+        r#"{"$defs": {"n": {"type": "integer"}}, "type": "null"}"#,
+        &["1"],
+        &["null"],
+    );
+}
