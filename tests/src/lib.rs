@@ -4,3 +4,4 @@ pub mod damage;
 pub mod earley;
 pub mod generate;
 pub mod grammar;
+pub mod sampling;

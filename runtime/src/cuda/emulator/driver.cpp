@@ -266,6 +266,12 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return give(stream, *streams.insert(new CUstream_st).first);
 }
 
+CUresult cuStreamDestroy(CUstream stream) {
+  resolve(stream).run_until(stream->enqueued());
+  streams.erase(stream);
+  return destroy(stream);
+}
+
 CUresult cuStreamSynchronize(CUstream stream) { return wait(resolve(stream), resolve(stream).enqueued()); }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {

@@ -1,0 +1,55 @@
+//! Checks and times the CUDA path, on a GPU or through the emulator.
+
+mod draws;
+mod engine;
+mod grammars;
+mod masks;
+mod protocol;
+mod timing;
+
+pub use timing::{MOST_ROWS, time};
+
+use cfgzip_runtime::cuda::Device;
+
+use crate::Result;
+use engine::Engine;
+use grammars::Grammars;
+
+/// What every check works with.
+struct Bench {
+    engine: Engine,
+    device: Device,
+    grammars: Grammars,
+    rng: fastrand::Rng,
+}
+
+/// Runs every check. A wrong result panics.
+pub fn check() -> Result<()> {
+    type Check = fn(&mut Bench) -> Result<String>;
+    let checks: [(&str, Check); 10] = [
+        ("masks of mixed batches", masks::mixed_batches),
+        ("masks of draft rows", masks::draft_rows),
+        ("token bitmasks on the device", masks::device_bitmasks),
+        ("draws of mixed batches", draws::mixed_batches),
+        ("chi-square of each filter", draws::frequencies),
+        ("the pipelined sampler", protocol::pipelined_sampler),
+        ("uploads ahead of the device", protocol::uploads_ahead),
+        ("graph capture", protocol::graph),
+        ("errors", protocol::errors),
+        ("the benchmark's routes", timing::routes_run),
+    ];
+    let device = Device::open(0)?;
+    let (engine, grammars) = (Engine::open()?, Grammars::new(&device)?);
+    let mut bench = Bench { engine, device, grammars, rng: fastrand::Rng::with_seed(3) };
+    println!("device: {}", bench.engine.name);
+    for (name, check) in checks {
+        println!("ok  {name}: {}", check(&mut bench)?);
+    }
+    let Bench { engine, grammars, .. } = bench;
+    drop(grammars);
+    match engine.counts() {
+        Some(counts) => assert_eq!(counts.live_allocations, 0, "memory was leaked"),
+        None => println!("skipped: counts of allocations, waits and leaks need the emulator"),
+    }
+    Ok(())
+}
