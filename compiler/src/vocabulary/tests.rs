@@ -153,6 +153,13 @@ fn every_format_is_recognised_by_its_content() {
 }
 
 #[test]
+fn the_end_of_a_message_stops_only_where_nothing_else_ends_a_turn() {
+    let stop_ids =
+        |last| load(gguf("gpt2", &[("<e>", 3), ("<|end|>", 3), (last, 3)])).unwrap().stop_ids;
+    assert_eq!((stop_ids("<|user|>"), stop_ids("<|return|>")), (vec![0, 1], vec![0, 2]));
+}
+
+#[test]
 fn bytes_add_up_to_what_tokenizers_decodes() {
     let texts: [(String, &[u32]); 3] = [
         (byte_level_json(), &[0, 1, 2, 3, 4, 6, 7]),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
-use ureq::http::Response;
+use ureq::http::{Method, Request, Response};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
@@ -27,10 +27,11 @@ pub(super) struct Server {
     timeout: Duration,
 }
 
-/// A file that the server has.
-struct Download {
-    commit: String,
-    bytes: Vec<u8>,
+/// The server's answer for a file that it has, after any redirects.
+struct Answer {
+    commit: Option<String>,
+    digest: Option<String>,
+    body: Body,
 }
 
 impl Server {
@@ -81,12 +82,15 @@ impl Server {
         limits: &Limits,
     ) -> Result<PathBuf, Error> {
         for name in TOKENIZER_FILES {
-            let Some(Download { commit, bytes }) = self.fetch(model, name, limits)? else {
-                continue;
+            // Some mirrors name the commit only in the answer to a HEAD request.
+            let Some(answer) = self.ask(Method::HEAD, model, name)? else { continue };
+            let commit = answer.commit.unwrap_or_default();
+            let snapshot = Snapshot::new(repository, &commit)
+                .ok_or_else(|| self.failed(name, "it answers without a commit, unlike a hub"))?;
+            let Some(bytes) = self.fetch(Model { revision: &commit, ..model }, name, limits)?
+            else {
+                return Err(self.failed(name, "the file is missing from its own commit"));
             };
-            let snapshot = Snapshot::new(repository, &commit).ok_or_else(|| {
-                invalid(format!("{} answers without a commit, unlike a hub", self.endpoint))
-            })?;
             // The tokenizer goes last: once it is there, so are the files that give it its size.
             self.download_configs(model, repository, &snapshot, limits)?;
             store(&snapshot.folder.join(name), &bytes)?;
@@ -117,7 +121,7 @@ impl Server {
                 continue;
             }
             match self.fetch(Model { revision: &commit, ..model }, name, limits)? {
-                Some(download) => store(&snapshot.folder.join(name), &download.bytes)?,
+                Some(bytes) => store(&snapshot.folder.join(name), &bytes)?,
                 None => store(&absent, &[])?,
             }
         }
@@ -130,17 +134,29 @@ impl Server {
         model: Model<'_>,
         name: &str,
         limits: &Limits,
-    ) -> Result<Option<Download>, Error> {
-        let Self { endpoint, .. } = self;
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Io, format!("cannot download {name} from {endpoint}: {cause}"))
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let Some(Answer { digest, mut body, .. }) = self.ask(Method::GET, model, name)? else {
+            return Ok(None);
         };
+        let size = body.content_length().unwrap_or(0);
+        limits::check("memory_bytes", limits.memory_bytes, size, "the size of the download")?;
+        let bytes = body.with_config().limit(limits.memory_bytes).read_to_vec();
+        let bytes = bytes.map_err(|cause| self.failed(name, cause))?;
+        if digest.is_some_and(|digest| contradicts(digest.trim_matches('"'), &bytes)) {
+            return Err(self.failed(name, "its checksum is wrong"));
+        }
+        Ok(Some(bytes))
+    }
+
+    /// `None` if the model has no such file.
+    fn ask(&self, method: Method, model: Model<'_>, name: &str) -> Result<Option<Answer>, Error> {
+        let endpoint = &self.endpoint;
         let revision = model.revision.replace('/', "%2F");
         let mut url = format!("{endpoint}/{}/resolve/{revision}/{name}", model.id);
         // The hub gives these in its redirect, and the store that it points to does not.
         let (mut commit, mut digest) = (None, None);
         for _ in 0..MAX_REDIRECTS {
-            let mut response = self.get(&url).map_err(|cause| failed(&cause))?;
+            let response = self.send(&method, &url).map_err(|cause| self.failed(name, cause))?;
             let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
             commit = commit.or(header("x-repo-commit"));
             digest = digest.or(header("x-linked-etag"));
@@ -156,29 +172,18 @@ impl Server {
                     ))
                     .with_help("check the spelling; a private or gated model needs HF_TOKEN"));
                 }
-                (200, _) => {
-                    let body = response.body_mut();
-                    let size = body.content_length().unwrap_or(0);
-                    limits::check(
-                        "memory_bytes",
-                        limits.memory_bytes,
-                        size,
-                        "the size of the download",
-                    )?;
-                    let bytes = body.with_config().limit(limits.memory_bytes).read_to_vec();
-                    let bytes = bytes.map_err(|cause| failed(&cause))?;
-                    if digest.is_some_and(|digest| contradicts(digest.trim_matches('"'), &bytes)) {
-                        return Err(failed(&"its checksum is wrong"));
-                    }
-                    return Ok(Some(Download { commit: commit.unwrap_or_default(), bytes }));
-                }
-                _ => return Err(failed(&response.status())),
+                (200, _) => return Ok(Some(Answer { commit, digest, body: response.into_body() })),
+                _ => return Err(self.failed(name, response.status())),
             }
         }
-        Err(failed(&"too many redirects"))
+        Err(self.failed(name, "too many redirects"))
     }
 
-    fn get(&self, url: &str) -> Result<Response<Body>, ureq::Error> {
+    fn failed(&self, name: &str, cause: impl std::fmt::Display) -> Error {
+        Error::new(ErrorKind::Io, format!("cannot download {name} from {}: {cause}", self.endpoint))
+    }
+
+    fn send(&self, method: &Method, url: &str) -> Result<Response<Body>, ureq::Error> {
         let agent: Agent = Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
             .user_agent(concat!("cfgzip/", env!("CARGO_PKG_VERSION")))
@@ -190,14 +195,14 @@ impl Server {
             .build()
             .into();
         let saved = || std::fs::read_to_string(self.token_file.as_ref()?).ok();
+        let mut request = Request::builder().method(method).uri(url);
         // The token is for the hub alone, never for a host that it redirects to.
-        match self.token.clone().or_else(saved).filter(|_| origin(url) == origin(&self.endpoint)) {
-            Some(token) => {
-                agent.get(url).header("authorization", format!("Bearer {}", token.trim()))
-            }
-            None => agent.get(url),
+        if origin(url) == origin(&self.endpoint)
+            && let Some(token) = self.token.clone().or_else(saved)
+        {
+            request = request.header("authorization", format!("Bearer {}", token.trim()));
         }
-        .call()
+        agent.run(request.body(())?)
     }
 }
 

@@ -32,6 +32,11 @@ impl Mock {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
                 let response = answer(head.split(' ').nth(1).unwrap());
+                // Like some mirrors, it names the commit only when asked for the head alone.
+                let response = match response.split_inclusive("\r\n\r\n").next() {
+                    Some(headers) if head.starts_with("HEAD") => headers.to_owned(),
+                    _ => response.replace("x-repo-commit", "x-other"),
+                };
                 log.lock().unwrap().push(head);
                 stream.write_all(response.as_bytes()).unwrap();
             }
@@ -42,7 +47,7 @@ impl Mock {
     /// A hub with one model, whose tokenizer.model is answered with `tokenizer`.
     fn hub(tokenizer: String) -> Self {
         Self::start(move |path| match path.strip_prefix("/owner/model/resolve/") {
-            Some("main/tokenizer.model") => tokenizer.clone(),
+            Some(file) if file.ends_with("/tokenizer.model") => tokenizer.clone(),
             Some(file) if file == format!("{COMMIT}/config.json") => {
                 response(307, "location: /moved\r\n", "")
             }
@@ -114,7 +119,7 @@ fn the_token_goes_to_the_hub_alone() {
     std::fs::write(home.path().join("token"), "made-up\n").unwrap();
     assert_eq!(hub.load("owner/model", home.path(), &[]).unwrap().size(), 8);
     assert!(hub.requests().iter().all(|head| head.contains("Bearer made-up")));
-    assert!(matches!(&store.requests()[..], [head] if !head.contains("made-up")));
+    assert!(!store.requests().is_empty() && !store.requests().concat().contains("made-up"));
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::limits::{self, Limits};
 
 /// The special tokens that end a text or a turn in well-known models.
-const USUAL_STOPS: [&str; 14] = [
+const USUAL_STOPS: [&str; 15] = [
     "</s>",
     "<eos>",
     "<end_of_turn>",
@@ -27,6 +27,7 @@ const USUAL_STOPS: [&str; 14] = [
     "<|eot_id|>",
     "<|eom_id|>",
     "<|eot|>",
+    "<|end|>",
     "<|return|>",
     "<|call|>",
     "<|END_OF_TURN_TOKEN|>",
@@ -65,11 +66,13 @@ fn read_json(file: &[u8], table: &mut Table) -> Result<Vec<u32>, Error> {
 }
 
 fn usual_stops(table: &Table) -> Vec<u32> {
-    let stops = |&id: &u32| {
-        let named = |name: &&str| table.spelling(id) == Some(name.as_bytes());
-        table.kind(id) == Kind::Special && USUAL_STOPS.iter().any(named)
-    };
-    (0..table.len() as u32).filter(stops).collect()
+    let special = (0..table.len() as u32).filter(|&id| table.kind(id) == Kind::Special);
+    let special: Vec<_> = special.filter_map(|id| Some((id, table.spelling(id)?))).collect();
+    // Beside these, `<|end|>` only closes one message of a turn.
+    let has_messages = special.iter().any(|token| matches!(token.1, b"<|return|>" | b"<|flush|>"));
+    let names = USUAL_STOPS.iter().filter(|&&name| !(has_messages && name == "<|end|>"));
+    let stops = |token: &&(u32, &[u8])| names.clone().any(|name| name.as_bytes() == token.1);
+    special.iter().filter(stops).map(|token| token.0).collect()
 }
 
 /// Drops a UTF-8 byte order mark.
