@@ -1,0 +1,1 @@
+"""Measures cfgzip beside other engines, and writes the report."""

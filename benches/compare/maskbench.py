@@ -1,0 +1,64 @@
+"""Measures each engine on a seeded sample of MaskBench: real schemas with judged instances."""
+
+import json
+import random
+import tarfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import llama3
+from .programs import Programs, progress
+from .workers import Document, Job, Run
+
+
+@dataclass
+class MaskBench:
+    seed: int
+    sample_size: int
+    # For each engine, its runs in the sample's order, as far as it got in its time.
+    runs: dict[str, list[Run]]
+
+    def pairs(self, one: str, other: str) -> list[tuple[Run, Run]]:
+        return list(zip(self.runs.get(one, []), self.runs.get(other, []), strict=False))
+
+
+def read_sample(archive: Path, size: int, seed: int, tokenizer: Path) -> list[Job]:
+    with tarfile.open(archive) as tar:
+        members = [member for member in tar if member.isfile() and member.name.endswith(".json")]
+        files = {
+            member.name: file.read() for member in members if (file := tar.extractfile(member))
+        }
+    encoder = llama3.encoder(tokenizer)
+
+    def document(test: dict[str, Any]) -> Document:
+        # Half a surrogate pair has no UTF-8, so it is written as an escape.
+        text = json.dumps(test["data"], ensure_ascii=False).encode(errors="backslashreplace")
+        return Document(encoder.tokenize_bytes(text), test["valid"])
+
+    def job(name: str) -> Job:
+        case = json.loads(files[name])
+        return Job(
+            name,
+            "json-schema",
+            json.dumps(case["schema"]),
+            list(map(document, case.get("tests", []))),
+        )
+
+    return [job(name) for name in random.Random(seed).sample(sorted(files), min(size, len(files)))]
+
+
+def measure(programs: Programs, archive: Path, size: int, seed: int, seconds: float) -> MaskBench:
+    jobs = read_sample(archive, size, seed, programs.tokenizer)
+    runs: dict[str, list[Run]] = {engine: [] for engine in programs.engines}
+    for engine in programs.engines:
+        progress(f"MaskBench: {engine}")
+        deadline = time.monotonic() + seconds
+        with programs.worker(engine) as worker:
+            for job in jobs:
+                if runs[engine] and time.monotonic() > deadline:
+                    break
+                runs[engine].append(worker.run(job))
+            programs.versions[engine] = worker.version
+    return MaskBench(seed, len(jobs), runs)

@@ -1,0 +1,111 @@
+"""Measures each engine on a folder with `grammar.gbnf` and the token ids of its documents."""
+
+import pickle
+import statistics
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from . import llama3
+from .programs import OUR_REPEATS, PAPER, Process, Programs, progress
+from .workers import OURS, Document, Job, Run
+
+
+@dataclass
+class Engine:
+    run: Run
+    saved_bytes: int | None
+    added_mb: float | None
+
+
+@dataclass
+class Paper:
+    process: Process
+    classes: int | None = None
+    saved_bytes: int | None = None
+
+
+@dataclass
+class Workload:
+    name: str
+    steps: int
+    one_thread: Process
+    two_threads: Process
+    loaded_two_threads_ms: float
+    inspect: dict[str, Any]
+    bench: dict[str, Any]
+    engines: dict[str, Engine] = field(default_factory=dict)
+    paper: Paper | None = None
+
+
+def measure(programs: Programs, folder: Path) -> Workload:
+    progress(f"{folder.name}: {OURS}")
+    grammar, id_files = folder / "grammar.gbnf", sorted(folder.glob("*.ids"))
+    documents = [Document([int(line) for line in path.read_text().split()]) for path in id_files]
+    job = Job(folder.name, "gbnf", grammar.read_text(), documents)
+    one_thread = programs.compile(grammar)
+    if one_thread.error:
+        raise SystemExit(f"{grammar} does not compile: {one_thread.error}")
+    workload = Workload(
+        name=folder.name,
+        steps=sum(len(document.ids) for document in documents),
+        one_thread=one_thread,
+        two_threads=programs.compile(grammar, threads=2),
+        loaded_two_threads_ms=our_compile_ms(programs, job, threads=2),
+        inspect=programs.cfgzip("inspect", programs.artifact),
+        bench=programs.cfgzip("bench", programs.artifact, "--ids", *id_files),
+    )
+    for engine in programs.engines:
+        if engine != OURS:
+            progress(f"{folder.name}: {engine}")
+        with programs.worker(engine) as worker:
+            run = worker.run(job)
+            added_mb = worker.added_mb()
+            workload.engines[engine] = Engine(
+                run, None if run.error else worker.saved_bytes(), added_mb
+            )
+            programs.versions[engine] = worker.version
+    workload.engines[OURS].run.compile_ms = our_compile_ms(programs, job, threads=1)
+    if PAPER in programs.peers:
+        progress(f"{folder.name}: {PAPER}")
+        workload.paper = run_paper(programs, grammar)
+    return workload
+
+
+def our_compile_ms(programs: Programs, job: Job, threads: int) -> float:
+    """The median over new processes, so that nothing is left from compiling the same grammar."""
+
+    def once() -> float:
+        with programs.worker(OURS) as worker:
+            return worker.run(
+                Job(job.name, job.format, job.text, threads=threads)
+            ).compile_ms or float("inf")
+
+    return statistics.median(once() for _ in range(OUR_REPEATS))
+
+
+def run_paper(programs: Programs, grammar: Path) -> Paper:
+    programs.versions[PAPER] = version("cfgzip")
+    cache, output = programs.scratch / "hub", programs.scratch / f"paper-{grammar.parent.name}"
+    if not cache.exists():
+        llama3.write_hub_cache(programs.tokenizer, cache)
+    command: list[str | Path] = [Path(sys.executable).with_name(PAPER), "--grammar-file", grammar]
+    command += [
+        "--model-id",
+        llama3.MODEL_ID,
+        "--cache-dir",
+        cache,
+        "--n-logits",
+        str(llama3.LOGITS),
+    ]
+    process = programs.launch(
+        [*command, "--output", output, "--skip-repeat-bytes", "--no-progress"]
+    )
+    if process.error:
+        return Paper(process)
+    representatives = pickle.loads((output / "cr.pkl").read_bytes())
+    return Paper(
+        process, len(representatives), sum(path.stat().st_size for path in output.iterdir())
+    )
