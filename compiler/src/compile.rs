@@ -5,9 +5,9 @@ use cfgzip_runtime::format::{self, Core, NO_LETTER};
 
 use crate::artifact::{Artifact, Manifest, assemble};
 use crate::automaton::{self, Automaton, Letters};
-use crate::classes::effects::{DEAD, Effects};
+use crate::classes::Classes;
 use crate::classes::reach::Reach;
-use crate::classes::{self, Classes};
+use crate::classes::survey::{Survey, Tokens};
 use crate::error::{Error, Findings};
 use crate::formats::{self, Context, Format};
 use crate::limits::Budget;
@@ -74,17 +74,11 @@ fn run(
         Manifest::new(source.text(), &recorded, vocabulary.name(), modules, &findings.warnings);
 
     let reach = Reach::new(&automaton, budget)?;
-    let mut effects = Effects::new(automaton, &reach, budget);
-    let classes = classes::classify(
-        &mut effects,
-        &automaton,
-        vocabulary.trie(),
-        letters.of_tokens(),
-        budget,
-    )?;
-    let tables = MaskTables::new(&automaton, &reach, &effects, &classes.list, budget)?;
-    drop(effects);
-    let file = with_core(automaton, &classes, vocabulary, |core| {
+    let tokens = Tokens { trie: vocabulary.trie(), letters: letters.of_tokens() };
+    let survey = Survey::new(automaton, &reach, &tokens, options.thread_count(), budget)?;
+    let classes = Classes::new(&survey, &tokens.trie.ranks, &options.limits)?;
+    let file = with_core(automaton, &classes, vocabulary, &letters, &survey, |core| {
+        let tables = MaskTables::new(core, &reach, &survey, &classes.list, budget)?;
         assemble(core, vocabulary.size(), &tables.view(), &manifest.encode(), &options.limits)
     })?;
     Artifact::new(file, manifest, findings.warnings)
@@ -119,29 +113,36 @@ fn needed_bytes(automaton: &format::Automaton<'_>) -> [bool; 256] {
 /// Lends `then` the artifact's core.
 fn with_core<T>(
     automaton: format::Automaton<'_>,
-    classes: &Classes,
+    classes: &Classes<'_>,
     vocabulary: &Vocabulary,
+    letters: &Letters,
+    survey: &Survey<'_>,
     then: impl FnOnce(&Core<'_>) -> T,
 ) -> T {
-    let (mut stored, mut class_bytes) = (Vec::new(), Vec::new());
-    for class in &classes.list {
-        let (token, first_byte) = (class.representative, class_bytes.len() as u32);
-        stored.push(format::Class { token, letter: class.letter, first_byte });
-        if class.as_bytes != DEAD {
-            class_bytes.extend_from_slice(vocabulary.text(token).unwrap_or_default());
-        }
-    }
-    stored.push(format::Class {
+    let bare = |first_byte: usize| format::Class {
         token: 0,
         letter: NO_LETTER,
-        first_byte: class_bytes.len() as u32,
-    });
-    let narrow: Vec<u16>;
+        first_byte: first_byte as u32,
+    };
+    let (mut stored, mut class_bytes) = (vec![bare(0)], Vec::new());
+    for token in classes.list[1..].iter().map(|class| class.representative) {
+        let letter = survey.survives(token, true).then(|| letters.of_tokens()[token as usize]);
+        stored.push(format::Class {
+            token,
+            letter: letter.unwrap_or(NO_LETTER),
+            ..bare(class_bytes.len())
+        });
+        let text = vocabulary.text(token).filter(|_| survey.survives(token, false));
+        class_bytes.extend_from_slice(text.unwrap_or_default());
+    }
+    stored.push(bare(class_bytes.len()));
+    let (narrow, wide): (Vec<u16>, Vec<u32>);
     let token_classes = if classes.list.len() <= TokenClasses::NARROW_LIMIT {
-        narrow = classes.of_token.iter().map(|&class| class as u16).collect();
+        narrow = classes.of_tokens().map(|class| class as u16).collect();
         TokenClasses::Narrow(&narrow)
     } else {
-        TokenClasses::Wide(&classes.of_token)
+        wide = classes.of_tokens().collect();
+        TokenClasses::Wide(&wide)
     };
     then(&Core {
         fingerprint: vocabulary.fingerprint(),

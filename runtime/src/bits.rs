@@ -30,9 +30,15 @@ pub fn insert_all(set: &mut [u32], other: &[u32]) {
 
 /// The positions of a word's set bits, lowest first.
 #[inline]
-pub fn ones(mut word: u32) -> impl Iterator<Item = u32> {
+pub fn ones(word: u32) -> impl Iterator<Item = u32> {
+    wide_ones(word.into()).map(|bit| bit as u32)
+}
+
+/// The same for 64 bits.
+#[inline(always)]
+pub fn wide_ones(mut word: u64) -> impl Iterator<Item = usize> {
     core::iter::from_fn(move || {
-        let lowest = (word != 0).then(|| word.trailing_zeros());
+        let lowest = (word != 0).then(|| word.trailing_zeros() as usize);
         word &= word.wrapping_sub(1);
         lowest
     })

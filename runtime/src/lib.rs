@@ -30,6 +30,8 @@ extern crate std;
 compile_error!("artifacts are little-endian, and their tables are used in place");
 
 mod bits;
+#[doc(hidden)]
+pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod error;

@@ -17,10 +17,10 @@ use crate::source::Span;
 const MAX_UNROLLED: u64 = 256;
 /// The item is called, not copied, when its copies would have more states than this.
 const MAX_COPIED_STATES: u64 = 400;
-/// Items in an exact block of level 0, and blocks in each block above. With fewer, a token
-/// crosses more block ends, and steps are several times slower.
+/// Items in an exact block of level 0, and blocks in each block above. With fewer, tokens
+/// cross more block ends and steps are slower; with more, compiling is.
 const LEAF_ITEMS: u64 = 64;
-const BRANCHES: u64 = 128;
+const BRANCHES: u64 = 16;
 
 /// Why a rule exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

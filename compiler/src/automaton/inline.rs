@@ -13,7 +13,7 @@ use crate::error::Error;
 
 /// The states worth adding to be rid of a module that can go on after it may end, such as a name
 /// or white space. Its end is unknown until the next byte, so it keeps several heads alive.
-const OPEN_GROWTH: usize = 1_500;
+const OPEN_GROWTH: usize = 200;
 /// The same for a module whose end is marked, such as a string.
 const CLOSED_GROWTH: usize = 60;
 /// Inlining grows no module past this. Larger ones are slow to determinise, and gain little.

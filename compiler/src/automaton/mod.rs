@@ -21,6 +21,7 @@ mod modules;
 mod nullable;
 mod trim;
 mod unroll;
+pub(crate) mod walk;
 
 use cfgzip_runtime::format::{self, Call, Edge, State};
 pub(crate) use letters::Letters;

@@ -6,14 +6,14 @@
 //! - A *leaf* gives the outcomes of 64 neighbouring states, each with the states that share it.
 //! - An *effect* lists the leaves in which some state survives.
 //!
-//! Each is stored once and stepped once for each symbol. Most strings differ in a leaf or two, so
+//! Each is stored once and stepped once for each range of bytes. Most strings differ in a leaf or two, so
 //! a new effect costs little. The recursion through leftovers is as deep as a token is long.
 
-use cfgzip_runtime::format::Automaton;
-use rustc_hash::FxHashMap;
+use cfgzip_runtime::format::{Automaton, Call};
 
 use super::reach::Reach;
 use super::stacks::Stacks;
+use super::steps::{Cuts, Slot, Steps};
 use crate::error::Error;
 use crate::intern::Interner;
 use crate::limits::Budget;
@@ -21,7 +21,9 @@ use crate::limits::Budget;
 pub(crate) const LEAF_STATES: u32 = 64;
 /// The effect, and the leaf, in which no state survives.
 pub(crate) const DEAD: u32 = 0;
-const DEAD_OUTCOME: u32 = u32::MAX;
+const DEAD_OUTCOME: u32 = u32::MAX - 1;
+/// The work that is gathered before it is reported to the budget.
+const WORK_BATCH: usize = 2_000;
 
 /// An outcome, and a bit for each state of the leaf that has it. A leaf's first entry holds the
 /// leaf's place among the states instead.
@@ -49,13 +51,11 @@ pub(crate) struct Effects<'a> {
     outcomes: Interner<u32>,
     leaves: Interner<Entry>,
     effects: Interner<u32>,
-    outcome_steps: FxHashMap<[u32; 2], u32>,
-    leaf_steps: FxHashMap<[u32; 2], u32>,
-    effect_steps: FxHashMap<[u32; 2], u32>,
+    outcome_steps: Steps,
+    leaf_steps: Steps,
+    effect_steps: Steps,
     /// For each module, the effect of the empty string on its return states.
     after_return: Vec<u32>,
-    /// The effect of the empty string on all states.
-    pub identity: u32,
     /// The lists being made, the innermost last.
     ids: Vec<u32>,
     entries: Vec<Entry>,
@@ -71,82 +71,80 @@ impl<'a> Effects<'a> {
             outcomes: Interner::default(),
             leaves: Interner::default(),
             effects: Interner::default(),
-            outcome_steps: FxHashMap::default(),
-            leaf_steps: FxHashMap::default(),
-            effect_steps: FxHashMap::default(),
+            outcome_steps: Steps::new(),
+            leaf_steps: Steps::new(),
+            effect_steps: Steps::new(),
             after_return: Vec::new(),
-            identity: DEAD,
             ids: Vec::new(),
             entries: Vec::new(),
         };
-        this.leaves.intern(&[]);
-        this.effects.intern(&[]);
-        let states: Vec<u32> = (0..automaton.state_count() as u32).collect();
-        for &state in &states {
+        this.finish_leaf(0);
+        this.finish_effect(0);
+        for (state, cuts) in (0..).zip(Cuts::of_states(&automaton)) {
             this.outcomes.intern(&[reach.module_of[state as usize], state]);
+            this.outcome_steps.push(cuts);
         }
-        this.identity = this.identity_on(&states);
         this.after_return = reach.returns.iter().map(|states| this.identity_on(states)).collect();
         this
     }
 
-    fn identity_on(&mut self, states: &[u32]) -> u32 {
-        let mut leaves = Vec::new();
+    /// The effect of the empty string on `states`, which are sorted.
+    pub fn identity_on(&mut self, states: &[u32]) -> u32 {
         for neighbours in states.chunk_by(|a, b| a / LEAF_STATES == b / LEAF_STATES) {
-            let place = Entry { outcome: neighbours[0] / LEAF_STATES, states: 0 };
-            let own =
-                neighbours.iter().map(|&s| Entry { outcome: s, states: 1 << (s % LEAF_STATES) });
-            leaves.push(self.leaves.intern(&Vec::from_iter([place].into_iter().chain(own))));
+            self.entries.push(Entry { outcome: neighbours[0] / LEAF_STATES, states: 0 });
+            let own = |&state: &u32| Entry { outcome: state, states: 1 << (state % LEAF_STATES) };
+            self.entries.extend(neighbours.iter().map(own));
+            let leaf = self.finish_leaf(0);
+            self.ids.push(leaf);
         }
-        self.effects.intern(&leaves)
+        self.finish_effect(0)
     }
 
     /// The effect of the string of `effect` followed by `symbol`.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
-        match self.effect_steps.get(&[effect, symbol]) {
-            Some(&next) => Ok(next),
-            None => self.step_anew(effect, symbol),
-        }
+        self.effect_steps.get(effect, symbol).or_else(|slot| self.step_anew(effect, symbol, slot))
     }
 
     #[inline(never)]
-    fn step_anew(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
+    fn step_anew(&mut self, effect: u32, symbol: u32, slot: Slot) -> Result<u32, Error> {
         let first = self.ids.len();
-        let leaf_count = self.effects.get(effect).len();
-        for at in 0..leaf_count {
-            let next = self.step_leaf(self.effects.get(effect)[at], symbol)?;
-            self.ids.extend((next != DEAD).then_some(next));
+        self.ids.extend_from_slice(self.effects.get(effect));
+        let (end, mut kept) = (self.ids.len(), first);
+        for at in first..end {
+            let leaf = self.ids[at];
+            let known = self.leaf_steps.get(leaf, symbol);
+            let next = known.or_else(|slot| self.step_leaf(leaf, symbol, slot))?;
+            self.ids[kept] = next;
+            kept += usize::from(next != DEAD);
         }
-        let next = self.effects.intern(&self.ids[first..]);
-        self.ids.truncate(first);
-        self.effect_steps.insert([effect, symbol], next);
-        self.budget.spend(4 + leaf_count + std::mem::take(&mut self.stacks.work))?;
-        if self.effect_steps.len().is_multiple_of(64) {
+        self.ids.truncate(kept);
+        let next = self.finish_effect(first);
+        self.effect_steps.set(slot, next);
+        self.stacks.work += 4 + (end - first) / 2;
+        if self.stacks.work >= WORK_BATCH {
+            self.budget.spend(std::mem::take(&mut self.stacks.work))?;
             self.budget.check_memory(self.heap_bytes())?;
         }
         Ok(next)
     }
 
-    #[inline]
-    fn step_leaf(&mut self, leaf: u32, symbol: u32) -> Result<u32, Error> {
-        if let Some(&next) = self.leaf_steps.get(&[leaf, symbol]) {
-            return Ok(next);
-        }
+    #[inline(never)]
+    fn step_leaf(&mut self, leaf: u32, symbol: u32, slot: Slot) -> Result<u32, Error> {
         let first = self.entries.len();
-        let entry_count = self.leaves.get(leaf).len();
-        self.entries.push(self.leaves.get(leaf)[0]);
-        for at in 1..entry_count {
-            let entry = self.leaves.get(leaf)[at];
-            let outcome = self.step_outcome(entry.outcome, symbol)?;
-            if outcome != DEAD_OUTCOME {
-                self.entries.push(Entry { outcome, ..entry });
-            }
+        self.entries.extend_from_slice(self.leaves.get(leaf));
+        let (end, mut kept) = (self.entries.len(), first + 1);
+        for at in first + 1..end {
+            let entry = self.entries[at];
+            let known = self.outcome_steps.get(entry.outcome, symbol);
+            let outcome = known.or_else(|slot| self.step_outcome(entry.outcome, symbol, slot))?;
+            self.entries[kept] = Entry { outcome, ..entry };
+            kept += usize::from(outcome != DEAD_OUTCOME);
         }
-        self.stacks.work += 4 + entry_count;
-        self.entries[first + 1..].sort_unstable_by_key(|entry| entry.outcome);
+        self.stacks.work += 4 + end - first;
+        self.entries[first + 1..kept].sort_unstable_by_key(|entry| entry.outcome);
         let mut last = first;
-        for at in first + 1..self.entries.len() {
+        for at in first + 1..kept {
             let entry = self.entries[at];
             if last > first && self.entries[last].outcome == entry.outcome {
                 self.entries[last].states |= entry.states;
@@ -155,54 +153,96 @@ impl<'a> Effects<'a> {
                 self.entries[last] = entry;
             }
         }
-        let next =
-            if last == first { DEAD } else { self.leaves.intern(&self.entries[first..=last]) };
-        self.entries.truncate(first);
-        self.leaf_steps.insert([leaf, symbol], next);
+        self.entries.truncate(if last == first { first } else { last + 1 });
+        let next = if last == first { DEAD } else { self.finish_leaf(first) };
+        self.leaf_steps.set(slot, next);
         Ok(next)
     }
 
+    #[inline(never)]
+    fn step_outcome(&mut self, outcome: u32, symbol: u32, slot: Slot) -> Result<u32, Error> {
+        let next = match self.step_lone_state(outcome, symbol) {
+            Some(next) => next,
+            None => self.step_with_leftovers(outcome, symbol)?,
+        };
+        self.outcome_steps.set(slot, next);
+        Ok(next)
+    }
+
+    /// Most outcomes are a lone state that neither calls nor returns.
     #[inline]
-    fn step_outcome(&mut self, outcome: u32, symbol: u32) -> Result<u32, Error> {
-        // Most outcomes are a lone state that neither calls nor returns.
-        if (outcome as usize) < self.automaton.state_count() {
-            let calls = self.automaton.calls_of(outcome);
-            if !calls.iter().any(|call| self.reach.starts_with(call.module, symbol)) {
-                match self.automaton.next(outcome, symbol) {
-                    None => return Ok(DEAD_OUTCOME),
-                    Some(next) if !self.automaton.accepts_in(next) => return Ok(next),
-                    Some(_) => {}
-                }
-            }
+    fn step_lone_state(&self, outcome: u32, symbol: u32) -> Option<u32> {
+        let is_state = (outcome as usize) < self.automaton.state_count();
+        let enters = |call: &Call| self.reach.starts_with(call.module, symbol);
+        if !is_state || self.automaton.calls_of(outcome).iter().any(enters) {
+            return None;
         }
-        match self.outcome_steps.get(&[outcome, symbol]) {
-            Some(&next) => Ok(next),
-            None => self.step_outcome_anew(outcome, symbol),
+        match self.automaton.next(outcome, symbol) {
+            None => Some(DEAD_OUTCOME),
+            next => next.filter(|&next| !self.automaton.accepts_in(next)),
         }
     }
 
     /// A return is taken when the next symbol arrives, so no leftover is of the empty string.
-    fn step_outcome_anew(&mut self, outcome: u32, symbol: u32) -> Result<u32, Error> {
-        let record = self.outcomes.get(outcome);
-        let (module, stacks, len) = (record[0], record[1], record[2..].len());
+    fn step_with_leftovers(&mut self, outcome: u32, symbol: u32) -> Result<u32, Error> {
         let first = self.ids.len();
-        let next_stacks = self.stacks.step(stacks, symbol);
-        self.ids.extend([module, next_stacks]);
-        for at in 0..len + usize::from(self.stacks.may_return(stacks)) {
-            let earlier = self.outcomes.get(outcome).get(2 + at);
-            let leftover =
-                self.step(*earlier.unwrap_or(&self.after_return[module as usize]), symbol)?;
-            if leftover != DEAD && !self.ids[first + 2..].contains(&leftover) {
-                self.ids.push(leftover);
-            }
+        self.ids.extend_from_slice(self.outcomes.get(outcome));
+        let (module, stacks) = (self.ids[first], self.ids[first + 1]);
+        self.ids.extend(self.stacks.may_return(stacks).then(|| self.after_return[module as usize]));
+        self.ids[first + 1] = self.stacks.step(stacks, symbol);
+        let (end, mut kept) = (self.ids.len(), first + 2);
+        for at in first + 2..end {
+            let leftover = self.step(self.ids[at], symbol)?;
+            self.ids[kept] = leftover;
+            kept += usize::from(leftover != DEAD && !self.ids[first + 2..kept].contains(&leftover));
         }
-        self.stacks.work += 4 + len;
+        self.stacks.work += 4 + end - first;
+        self.ids.truncate(kept);
         self.ids[first + 2..].sort_unstable();
-        let is_dead = next_stacks == self.stacks.empty && self.ids.len() == first + 2;
-        let next = if is_dead { DEAD_OUTCOME } else { self.outcomes.intern(&self.ids[first..]) };
+        let is_dead = self.ids[first + 1] == self.stacks.empty && kept == first + 2;
+        let next = if is_dead { DEAD_OUTCOME } else { self.intern_outcome(first) };
         self.ids.truncate(first);
-        self.outcome_steps.insert([outcome, symbol], next);
         Ok(next)
+    }
+
+    fn intern_outcome(&mut self, first: usize) -> u32 {
+        let outcome = self.outcomes.intern(&self.ids[first..]);
+        if outcome as usize == self.outcome_steps.len() {
+            let (module, stacks) = (self.ids[first], self.ids[first + 1]);
+            let mut cuts = Cuts::default();
+            self.stacks.tops(stacks).for_each(|state| cuts.add(self.outcome_steps.cuts(state)));
+            let next = self.stacks.may_return(stacks).then(|| &self.after_return[module as usize]);
+            for &leftover in self.ids[first + 2..].iter().chain(next) {
+                cuts.add(self.effect_steps.cuts(leftover));
+            }
+            self.outcome_steps.push(cuts);
+        }
+        outcome
+    }
+
+    /// Takes the entries from `first` on and makes them a leaf.
+    fn finish_leaf(&mut self, first: usize) -> u32 {
+        let leaf = self.leaves.intern(&self.entries[first..]);
+        if leaf as usize == self.leaf_steps.len() {
+            let mut cuts = Cuts::default();
+            let entries = self.entries[first..].iter().skip(1);
+            entries.for_each(|entry| cuts.add(self.outcome_steps.cuts(entry.outcome)));
+            self.leaf_steps.push(cuts);
+        }
+        self.entries.truncate(first);
+        leaf
+    }
+
+    /// Takes the ids from `first` on and makes them an effect.
+    fn finish_effect(&mut self, first: usize) -> u32 {
+        let effect = self.effects.intern(&self.ids[first..]);
+        if effect as usize == self.effect_steps.len() {
+            let mut cuts = Cuts::default();
+            self.ids[first..].iter().for_each(|&leaf| cuts.add(self.leaf_steps.cuts(leaf)));
+            self.effect_steps.push(cuts);
+        }
+        self.ids.truncate(first);
+        effect
     }
 
     pub fn leaves_of(&self, effect: u32) -> &[u32] {
@@ -242,6 +282,6 @@ impl<'a> Effects<'a> {
             + self.outcomes.heap_bytes()
             + self.leaves.heap_bytes()
             + self.effects.heap_bytes()
-            + 13 * steps.iter().map(|memo| memo.capacity()).sum::<usize>()
+            + steps.iter().map(|steps| steps.heap_bytes()).sum::<usize>()
     }
 }

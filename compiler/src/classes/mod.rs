@@ -3,99 +3,83 @@
 pub(crate) mod effects;
 pub(crate) mod reach;
 mod stacks;
+mod steps;
+pub(crate) mod survey;
 
-use cfgzip_runtime::format::{Automaton, FIRST_LETTER, NO_LETTER};
-use effects::{DEAD, Effects};
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use effects::DEAD;
 use rustc_hash::FxHashMap;
+use survey::Survey;
 
 use crate::error::Error;
-use crate::limits::{self, Budget};
-use crate::vocabulary::Trie;
+use crate::limits::{self, Limits};
 
-/// A token is read as its bytes or as its letter, so a class is a pair of effects.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Class {
     /// A shortest member.
     pub representative: u32,
     pub size: u32,
-    pub letter: u32,
-    pub as_bytes: u32,
-    pub as_letter: u32,
 }
 
-/// Class 0 is dead. The others are in order of falling size, which depends on no id of an effect.
-pub(crate) struct Classes {
+/// Class 0 is dead, and has no representative. The others are in order of falling size.
+pub(crate) struct Classes<'s> {
     pub list: Vec<Class>,
-    pub of_token: Vec<u32>,
+    /// Each token's class under a provisional number, and the true one of each.
+    kinds: Cow<'s, [u32]>,
+    numbers: Vec<u32>,
 }
 
-/// `letters` has each token's letter, or is empty.
-pub(crate) fn classify(
-    effects: &mut Effects<'_>,
-    automaton: &Automaton<'_>,
-    trie: &Trie,
-    letters: &[u32],
-    budget: &Budget,
-) -> Result<Classes, Error> {
-    let symbols = byte_symbols(automaton);
-    let mut of_node = vec![effects.identity; trie.parents.len()];
-    for (node, (&parent, &byte)) in trie.parents.iter().zip(&trie.bytes).enumerate().skip(1) {
-        of_node[node] = effects.step(of_node[parent as usize], symbols[byte as usize])?;
-    }
-    // A token without bytes cannot be read as text.
-    of_node[0] = DEAD;
-
-    let dead =
-        Class { representative: 0, size: 0, letter: NO_LETTER, as_bytes: DEAD, as_letter: DEAD };
-    let mut list = vec![dead];
-    let mut without_letter = vec![None; effects.effect_count()];
-    without_letter[DEAD as usize] = Some(0);
-    let mut with_letter = FxHashMap::default();
-    let mut of_token = Vec::with_capacity(trie.nodes.len());
-    for (&node, token) in trie.nodes.iter().zip(0u32..) {
-        let as_bytes = of_node[node as usize];
-        let mut class = Class { representative: token, as_bytes, ..dead };
-        if let Some(&letter) = letters.get(token as usize).filter(|&&letter| letter != NO_LETTER) {
-            class.as_letter = effects.step(effects.identity, letter)?;
-            class.letter = if class.as_letter == DEAD { NO_LETTER } else { letter };
+impl<'s> Classes<'s> {
+    /// The member of least rank represents a class.
+    pub fn new(survey: &'s Survey<'_>, ranks: &[u16], limits: &Limits) -> Result<Self, Error> {
+        let first = &survey.columns[0];
+        let mut kinds = Cow::Borrowed(&first.of_token[..]);
+        let mut count = survey.effects[first.owner].effect_count();
+        for column in &survey.columns[1..] {
+            count = refine(kinds.to_mut(), count, &column.of_token);
         }
-        let slot = match class.as_letter {
-            DEAD => &mut without_letter[as_bytes as usize],
-            as_letter => with_letter.entry([as_bytes, as_letter]).or_default(),
-        };
-        let id = *slot.get_or_insert_with(|| {
-            list.push(class);
-            list.len() as u32 - 1
-        });
-        let known = &mut list[id as usize];
-        known.size += 1;
-        if trie.ranks[token as usize] < trie.ranks[known.representative as usize] {
-            known.representative = token;
-        }
-        of_token.push(id);
-    }
-    limits::check("classes", budget.limits.classes, list.len() as u64, "the number of classes")?;
 
-    let mut order: Vec<u32> = (0..list.len() as u32).collect();
-    order[1..].sort_by_key(|&id| std::cmp::Reverse(list[id as usize].size));
-    let mut numbers = vec![0; list.len()];
-    order.iter().zip(0..).for_each(|(&id, number)| numbers[id as usize] = number);
-    of_token.iter_mut().for_each(|class| *class = numbers[*class as usize]);
-    Ok(Classes { list: order.iter().map(|&id| list[id as usize]).collect(), of_token })
+        // For each kind: its size, and the rank and id of its best member.
+        let mut tallies = vec![(0, u16::MAX, 0); count];
+        for ((&kind, &rank), token) in kinds.iter().zip(ranks).zip(0..) {
+            let (size, best_rank, best) = &mut tallies[kind as usize];
+            *size += 1;
+            if rank < *best_rank {
+                (*best_rank, *best) = (rank, token);
+            }
+        }
+        let mut order: Vec<usize> = (1..count).filter(|&kind| tallies[kind].0 > 0).collect();
+        limits::check("classes", limits.classes, 1 + order.len() as u64, "the number of classes")?;
+        order.sort_unstable_by_key(|&kind| (Reverse(tallies[kind].0), tallies[kind].2));
+
+        let mut list = vec![Class { representative: 0, size: tallies[0].0 }];
+        let mut numbers = vec![0; count];
+        for kind in order {
+            numbers[kind] = list.len() as u32;
+            list.push(Class { representative: tallies[kind].2, size: tallies[kind].0 });
+        }
+        Ok(Self { list, kinds, numbers })
+    }
+
+    pub fn of_tokens(&self) -> impl Iterator<Item = u32> {
+        self.kinds.iter().map(|&kind| self.numbers[kind as usize])
+    }
 }
 
-/// For each byte, the lowest one that no edge tells from it.
-fn byte_symbols(automaton: &Automaton<'_>) -> [u32; 256] {
-    let mut starts_range = [false; 257];
-    for edge in automaton.edges {
-        starts_range[edge.lo.min(FIRST_LETTER) as usize] = true;
-        starts_range[(edge.hi + 1).min(FIRST_LETTER) as usize] = true;
-    }
-    let mut lowest = 0;
-    std::array::from_fn(|byte| {
-        if starts_range[byte] {
-            lowest = byte as u32;
+/// Splits `count` kinds by one more effect of each token, and returns how many there are then.
+/// Kind 0 stays that of the tokens that are dead in everything.
+fn refine(kinds: &mut [u32], count: usize, effects: &[u32]) -> usize {
+    // A kind keeps its number for the first effect seen with it, which is most often the only one.
+    let mut first_effect = vec![None; count];
+    first_effect[0] = Some(DEAD);
+    let mut split_off = FxHashMap::default();
+    for (kind, &effect) in kinds.iter_mut().zip(effects) {
+        if *first_effect[*kind as usize].get_or_insert(effect) != effect {
+            let next = (count + split_off.len()) as u32;
+            *kind = *split_off.entry([*kind, effect]).or_insert(next);
         }
-        lowest
-    })
+    }
+    count + split_off.len()
 }

@@ -17,7 +17,7 @@ type Pair = [u32; 2];
 const BOTTOM: Pair = [u32::MAX, 0];
 /// Below this depth a union keeps both operands' pairs. That means the same, and only misses
 /// that two sets are equal.
-const UNION_DEPTH: u32 = 100;
+const UNION_DEPTH: u32 = 1_000;
 
 /// A set's id. The id of a state, as a set, is the one stack that has just that state on it.
 pub(super) type SetId = u32;
@@ -29,7 +29,6 @@ pub(super) struct Stacks<'a> {
     pub empty: SetId,
     only_bottom: SetId,
     unions: FxHashMap<Pair, SetId>,
-    steps: FxHashMap<Pair, SetId>,
     /// The pairs of the sets being made, the innermost last.
     pairs: Vec<Pair>,
     /// (module, return state, set) for each call not yet entered.
@@ -45,8 +44,8 @@ impl<'a> Stacks<'a> {
             sets.intern(&[[state, states]]);
         }
         let (only_bottom, empty) = (sets.intern(&[BOTTOM]), sets.intern(&[]));
-        let (unions, steps, pairs, calls) = Default::default();
-        Self { automaton, reach, sets, empty, only_bottom, unions, steps, pairs, calls, work: 0 }
+        let (unions, pairs, calls) = Default::default();
+        Self { automaton, reach, sets, empty, only_bottom, unions, pairs, calls, work: 0 }
     }
 
     /// Whether the set has used up all that is known, and may go on in the unknown stack.
@@ -55,13 +54,16 @@ impl<'a> Stacks<'a> {
         self.sets.get(set).last() == Some(&BOTTOM)
     }
 
+    /// The states on top of the set's stacks.
+    #[inline]
+    pub fn tops(&self, set: SetId) -> impl Iterator<Item = u32> {
+        self.sets.get(set).iter().filter(|&&pair| pair != BOTTOM).map(|pair| pair[0])
+    }
+
     /// The stacks after `symbol`, without any return into the unknown stack.
     pub fn step(&mut self, set: SetId, symbol: u32) -> SetId {
         if set == self.empty || set == self.only_bottom {
             return self.empty;
-        }
-        if let Some(&next) = self.steps.get(&[set, symbol]) {
-            return next;
         }
         for at in 0..self.sets.get(set).len() - usize::from(self.may_return(set)) {
             self.follow(self.sets.get(set)[at], symbol);
@@ -79,9 +81,7 @@ impl<'a> Stacks<'a> {
             let below = self.finish(first, UNION_DEPTH);
             self.follow([self.automaton.states_of(module).start, below], symbol);
         }
-        let next = self.finish(0, UNION_DEPTH);
-        self.steps.insert([set, symbol], next);
-        next
+        self.finish(0, UNION_DEPTH)
     }
 
     fn follow(&mut self, [state, below]: Pair, symbol: u32) {
@@ -139,6 +139,6 @@ impl<'a> Stacks<'a> {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.sets.heap_bytes() + 13 * (self.unions.capacity() + self.steps.capacity())
+        self.sets.heap_bytes() + size_of::<(Pair, SetId)>() * self.unions.capacity()
     }
 }

@@ -2,104 +2,82 @@
 //! the same stacks accept are one condition.
 
 use crate::classes::effects::{Effects, Entry, Verdict};
-use crate::intern::Interner;
+use crate::classes::survey::Survey;
+use crate::error::Error;
+use crate::intern::{Interner, Lists};
+use crate::limits::Budget;
 
 /// The verdict that needs no condition.
 pub(super) const SURE: u32 = 0;
 const UNKNOWN: u32 = u32::MAX;
 
-pub(super) struct Conditions<'e, 'a> {
-    effects: &'e Effects<'a>,
-    /// Sorted conditions of one module, of which one must hold.
-    verdicts: Interner<u32>,
-    /// Leaves in which verdicts have taken the place of outcomes.
+/// Effects in which each outcome has been replaced by its verdict.
+pub(super) struct Conditions {
+    /// The leaves of each class.
+    of_classes: Lists<u32>,
+    /// Sorted numbers of one module's conditions, of which one must hold.
+    verdicts: Lists<u32>,
     leaves: Interner<Entry>,
-    /// [module, leaves…].
+    /// Each condition as [module, leaves…].
     keys: Interner<u32>,
-    /// For each key, its number among its module's conditions.
-    numbers: Vec<u32>,
-    /// For each module, the key of each condition.
-    of_module: Vec<Vec<u32>>,
-    verdict_of_outcome: Vec<u32>,
-    leaf_of_leaf: Vec<u32>,
-    /// A leftover's effect can belong to several modules; this is the last one's (module, number).
-    number_of_effect: Vec<[u32; 2]>,
+    /// For each module, its keys in the order of their numbers.
+    of_module: Lists<u32>,
 }
 
-impl<'e, 'a> Conditions<'e, 'a> {
-    pub fn new(effects: &'e Effects<'a>, modules: usize) -> Self {
-        let mut verdicts = Interner::default();
-        verdicts.intern(&[]);
-        Self {
-            effects,
-            verdicts,
-            leaves: Interner::default(),
-            keys: Interner::default(),
-            numbers: Vec::new(),
-            of_module: vec![Vec::new(); modules],
-            verdict_of_outcome: vec![UNKNOWN; effects.outcome_count()],
-            leaf_of_leaf: vec![UNKNOWN; effects.leaf_count()],
-            number_of_effect: vec![[UNKNOWN; 2]; effects.effect_count()],
-        }
-    }
-
-    /// Adds the judged leaves of `effect` to `out`. The recursion is as deep as a token is long.
-    pub fn judge(&mut self, effect: u32, out: &mut Vec<u32>) {
-        for &leaf in self.effects.leaves_of(effect) {
-            if self.leaf_of_leaf[leaf as usize] == UNKNOWN {
-                self.leaf_of_leaf[leaf as usize] = self.judge_leaf(leaf);
+impl Conditions {
+    /// `tokens` has one token of each class but the dead one.
+    pub fn new(
+        survey: &Survey<'_>,
+        tokens: impl Iterator<Item = u32>,
+        modules: usize,
+        budget: &Budget,
+    ) -> Result<Self, Error> {
+        let mut found = Found::default();
+        found.verdicts.intern(&[]);
+        let mut judges: Vec<_> = survey.effects.iter().map(Judge::new).collect();
+        let mut of_classes = Lists::default();
+        of_classes.push([]);
+        for token in tokens {
+            for column in &survey.columns {
+                judges[column.owner].effect(column.of_token[token as usize], &mut found);
             }
-            out.push(self.leaf_of_leaf[leaf as usize]);
+            budget.spend(1 + found.ids.len())?;
+            let class = of_classes.push(found.ids.drain(..));
+            found.first_class.resize(found.keys.len(), class);
         }
-    }
 
-    fn judge_leaf(&mut self, leaf: u32) -> u32 {
-        let (place, entries) = self.effects.leaf(leaf);
-        let mut judged = vec![Entry { outcome: place, states: 0 }];
-        for entry in entries {
-            let verdict = self.judge_outcome(entry.outcome);
-            match judged[1..].iter_mut().find(|other| other.outcome == verdict) {
-                Some(other) => other.states |= entry.states,
-                None => judged.push(Entry { outcome: verdict, ..*entry }),
-            }
+        // Keys were met in an order that depends on the threads. This one does not, and it keeps
+        // the conditions of one class together.
+        let mut order: Vec<u32> = (0..found.keys.len() as u32).collect();
+        order.sort_unstable_by_key(|&key| {
+            (found.first_class[key as usize], found.key_hashes[key as usize])
+        });
+        let of_module =
+            Lists::grouped(modules, order.iter().map(|&key| (found.keys.get(key)[0], key)));
+        let mut numbers = vec![0; order.len()];
+        for keys in of_module.iter() {
+            keys.iter().zip(0..).for_each(|(&key, number)| numbers[key as usize] = number);
         }
-        judged[1..].sort_unstable_by_key(|entry| entry.outcome);
-        self.leaves.intern(&judged)
-    }
-
-    fn judge_outcome(&mut self, outcome: u32) -> u32 {
-        let Verdict::Depends { module, leftovers } = self.effects.verdict(outcome) else {
-            return SURE;
-        };
-        if self.verdict_of_outcome[outcome as usize] == UNKNOWN {
-            let mut any_of: Vec<u32> = leftovers.iter().map(|&e| self.number(module, e)).collect();
-            any_of.sort_unstable();
-            any_of.dedup();
-            self.verdict_of_outcome[outcome as usize] = self.verdicts.intern(&any_of);
+        let mut verdicts = Lists::default();
+        for keys in found.verdicts.iter() {
+            found.ids.extend(keys.iter().map(|&key| numbers[key as usize]));
+            found.ids.sort_unstable();
+            verdicts.push(found.ids.drain(..));
         }
-        self.verdict_of_outcome[outcome as usize]
+        Ok(Self { of_classes, verdicts, leaves: found.leaves, keys: found.keys, of_module })
     }
 
-    fn number(&mut self, module: u32, leftover: u32) -> u32 {
-        if self.number_of_effect[leftover as usize][0] != module {
-            let mut key = vec![module];
-            self.judge(leftover, &mut key);
-            let key = self.keys.intern(&key);
-            if key as usize == self.numbers.len() {
-                self.numbers.push(self.of_module[module as usize].len() as u32);
-                self.of_module[module as usize].push(key);
-            }
-            self.number_of_effect[leftover as usize] = [module, self.numbers[key as usize]];
-        }
-        self.number_of_effect[leftover as usize][1]
+    /// The leaves of each class.
+    pub fn of_classes(&self) -> impl Iterator<Item = &[u32]> {
+        self.of_classes.iter()
     }
 
-    /// The judged leaves of each of a module's conditions, in the order of their numbers.
-    pub fn of_module(&self, module: u32) -> impl ExactSizeIterator<Item = &[u32]> + Clone {
-        self.of_module[module as usize].iter().map(|&key| &self.keys.get(key)[1..])
+    /// The leaves of each of a module's conditions, in the order of their numbers.
+    pub fn of_module(&self, module: u32) -> impl ExactSizeIterator<Item = &[u32]> {
+        self.of_module.get(module).iter().map(|&key| &self.keys.get(key)[1..])
     }
 
-    /// A judged leaf's place and entries.
+    /// A leaf's place and entries.
     pub fn leaf(&self, leaf: u32) -> (u32, &[Entry]) {
         let entries = self.leaves.get(leaf);
         (entries[0].outcome, &entries[1..])
@@ -108,4 +86,117 @@ impl<'e, 'a> Conditions<'e, 'a> {
     pub fn any_of(&self, verdict: u32) -> &[u32] {
         self.verdicts.get(verdict)
     }
+}
+
+/// What the judges have found between them.
+#[derive(Default)]
+struct Found {
+    /// Sorted keys.
+    verdicts: Interner<u32>,
+    leaves: Interner<Entry>,
+    keys: Interner<u32>,
+    /// Hashes of what each leaf and key means, in which no id plays a part.
+    leaf_hashes: Vec<u64>,
+    key_hashes: Vec<u64>,
+    first_class: Vec<u32>,
+    /// The lists being made, the innermost last.
+    ids: Vec<u32>,
+    entries: Vec<Entry>,
+}
+
+/// Judges the effects of one thread. The recursion is as deep as a token is long.
+struct Judge<'e, 'a> {
+    effects: &'e Effects<'a>,
+    of_outcome: Vec<u32>,
+    of_leaf: Vec<u32>,
+    /// An effect can be a leftover of several modules; this is the last one's [module, key].
+    of_leftover: Vec<[u32; 2]>,
+}
+
+impl<'e, 'a> Judge<'e, 'a> {
+    fn new(effects: &'e Effects<'a>) -> Self {
+        Self {
+            effects,
+            of_outcome: vec![UNKNOWN; effects.outcome_count()],
+            of_leaf: vec![UNKNOWN; effects.leaf_count()],
+            of_leftover: vec![[UNKNOWN; 2]; effects.effect_count()],
+        }
+    }
+
+    /// Adds the judged leaves of `effect` to `found.ids`.
+    fn effect(&mut self, effect: u32, found: &mut Found) {
+        for &leaf in self.effects.leaves_of(effect) {
+            if self.of_leaf[leaf as usize] == UNKNOWN {
+                self.of_leaf[leaf as usize] = self.leaf(leaf, found);
+            }
+            found.ids.push(self.of_leaf[leaf as usize]);
+        }
+    }
+
+    fn leaf(&mut self, leaf: u32, found: &mut Found) -> u32 {
+        let (place, entries) = self.effects.leaf(leaf);
+        let first = found.entries.len();
+        found.entries.push(Entry { outcome: place, states: 0 });
+        for entry in entries {
+            if self.of_outcome[entry.outcome as usize] == UNKNOWN {
+                self.of_outcome[entry.outcome as usize] = self.outcome(entry.outcome, found);
+            }
+            let verdict = self.of_outcome[entry.outcome as usize];
+            match found.entries[first + 1..].iter_mut().find(|other| other.outcome == verdict) {
+                Some(other) => other.states |= entry.states,
+                None => found.entries.push(Entry { outcome: verdict, ..*entry }),
+            }
+        }
+        found.entries[first + 1..].sort_unstable_by_key(|entry| entry.outcome);
+        let judged = found.leaves.intern(&found.entries[first..]);
+        if judged as usize == found.leaf_hashes.len() {
+            let entries = found.entries[first + 1..].iter().map(|entry| {
+                let keys = found.verdicts.get(entry.outcome).iter();
+                hash_unordered(entry.states, keys.map(|&key| found.key_hashes[key as usize]))
+            });
+            found.leaf_hashes.push(hash_unordered(place.into(), entries));
+        }
+        found.entries.truncate(first);
+        judged
+    }
+
+    fn outcome(&mut self, outcome: u32, found: &mut Found) -> u32 {
+        let Verdict::Depends { module, leftovers } = self.effects.verdict(outcome) else {
+            return SURE;
+        };
+        let first = found.ids.len();
+        for &leftover in leftovers {
+            let key = self.leftover(module, leftover, found);
+            if !found.ids[first..].contains(&key) {
+                found.ids.push(key);
+            }
+        }
+        found.ids[first..].sort_unstable();
+        let verdict = found.verdicts.intern(&found.ids[first..]);
+        found.ids.truncate(first);
+        verdict
+    }
+
+    fn leftover(&mut self, module: u32, leftover: u32, found: &mut Found) -> u32 {
+        if self.of_leftover[leftover as usize][0] != module {
+            let first = found.ids.len();
+            found.ids.push(module);
+            self.effect(leftover, found);
+            let key = found.keys.intern(&found.ids[first..]);
+            if key as usize == found.key_hashes.len() {
+                let leaves = found.ids[first + 1..].iter().map(|&l| found.leaf_hashes[l as usize]);
+                found.key_hashes.push(hash_unordered(module.into(), leaves));
+            }
+            found.ids.truncate(first);
+            self.of_leftover[leftover as usize] = [module, key];
+        }
+        self.of_leftover[leftover as usize][1]
+    }
+}
+
+/// A hash of `seed` and a set of hashes. The shifts keep sums of products from cancelling.
+fn hash_unordered(seed: u64, hashes: impl Iterator<Item = u64>) -> u64 {
+    const ODD: u64 = 0xd6e8_feb8_6659_fd93;
+    let mix = |value: u64| (0..3).fold(value, |value, _| (value ^ value >> 32).wrapping_mul(ODD));
+    mix(hashes.fold(mix(!seed), u64::wrapping_add))
 }

@@ -4,15 +4,14 @@ mod bases;
 mod conditions;
 mod rows;
 
-use cfgzip_runtime::format::{Automaton, Derived, ModuleInfo, Return, StateInfo};
+use cfgzip_runtime::format::{Core, Derived, ModuleInfo, Return, StateInfo};
 use conditions::Conditions;
 use rows::{EMPTY_ROW, Rows};
 
 use crate::classes::Class;
-use crate::classes::effects::Effects;
 use crate::classes::reach::Reach;
+use crate::classes::survey::Survey;
 use crate::error::Error;
-use crate::intern::Lists;
 use crate::limits::Budget;
 
 /// The owned form of [`Derived`].
@@ -27,29 +26,23 @@ pub(crate) struct MaskTables<'r> {
 
 impl<'r> MaskTables<'r> {
     pub fn new(
-        automaton: &Automaton<'_>,
+        core: &Core<'_>,
         reach: &'r Reach,
-        effects: &Effects<'_>,
+        survey: &Survey<'_>,
         classes: &[Class],
         budget: &Budget,
     ) -> Result<Self, Error> {
-        let mut conditions = Conditions::new(effects, automaton.module_count());
-        let (mut judged, mut leaves) = (Lists::default(), Vec::new());
-        for class in classes {
-            conditions.judge(class.as_bytes, &mut leaves);
-            conditions.judge(class.as_letter, &mut leaves);
-            budget.spend(1 + leaves.len())?;
-            judged.push(leaves.drain(..));
-        }
+        let tokens = classes[1..].iter().map(|class| class.representative);
+        let conditions = Conditions::new(survey, tokens, core.automaton.module_count(), budget)?;
 
         let mut rows = Rows::new();
         let info = |&module| StateInfo { module, row: EMPTY_ROW };
         let mut states: Vec<_> = reach.module_of.iter().map(info).collect();
-        rows.transpose(judged.iter(), &conditions, budget, |state, row| {
+        rows.transpose(conditions.of_classes(), &conditions, budget, |state, row| {
             states[state as usize].row = row
         })?;
         let (mut modules, mut returns) = (Vec::new(), Vec::new());
-        for module in 0..automaton.module_count() as u32 {
+        for module in 0..core.automaton.module_count() as u32 {
             let items = conditions.of_module(module);
             modules.push(ModuleInfo {
                 conditions: items.len() as u32,
@@ -64,7 +57,7 @@ impl<'r> MaskTables<'r> {
 
         let mut tables =
             Self { states, modules, returns, firsts: &reach.firsts, rows, bases: Vec::new() };
-        tables.bases = bases::choose(automaton, &tables.view(), classes);
+        tables.bases = bases::choose(core, &tables.view(), classes);
         Ok(tables)
     }
 

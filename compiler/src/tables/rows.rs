@@ -44,8 +44,8 @@ impl Rows {
     /// state whose row is not empty, in order.
     pub fn transpose<'i>(
         &mut self,
-        items: impl Iterator<Item = &'i [u32]> + Clone,
-        conditions: &Conditions<'_, '_>,
+        items: impl Iterator<Item = &'i [u32]>,
+        conditions: &Conditions,
         budget: &Budget,
         mut visit: impl FnMut(u32, u32),
     ) -> Result<(), Error> {
@@ -124,7 +124,7 @@ impl Rows {
             parts.for_each(|[word, bits]| self.words[start + word as usize] |= bits);
         } else {
             for [word, set] in parts {
-                self.words.extend(bits::members(&[set]).map(|bit| 32 * word + bit));
+                self.words.extend(bits::ones(set).map(|bit| 32 * word + bit));
             }
         }
         let len = (self.words.len() - start) as u32;
@@ -134,7 +134,7 @@ impl Rows {
 }
 
 /// Adds [item, leaf] entries whose items share a word to the drafts, and returns the work done.
-fn gather(entries: &[[u32; 2]], conditions: &Conditions<'_, '_>, drafts: &mut [Draft]) -> usize {
+fn gather(entries: &[[u32; 2]], conditions: &Conditions, drafts: &mut [Draft]) -> usize {
     let mut sure = [0u64; 32];
     let mut work = 8 + entries.len() / 2;
     for &[item, leaf] in entries {
@@ -144,7 +144,7 @@ fn gather(entries: &[[u32; 2]], conditions: &Conditions<'_, '_>, drafts: &mut [D
                 continue;
             }
             let any_of = conditions.any_of(entry.outcome);
-            for state in ones(entry.states) {
+            for state in bits::wide_ones(entry.states) {
                 drafts[state].conditional.extend(any_of.iter().map(|&condition| [condition, item]));
                 work += any_of.len();
             }
@@ -152,18 +152,10 @@ fn gather(entries: &[[u32; 2]], conditions: &Conditions<'_, '_>, drafts: &mut [D
     }
     let live = sure.iter().fold(0, |live, states| live | states);
     transpose_halves(&mut sure);
-    for state in ones(live) {
+    for state in bits::wide_ones(live) {
         drafts[state].sure.push([entries[0][0] / 32, (sure[state % 32] >> (state & 32)) as u32]);
     }
     work
-}
-
-fn ones(mut states: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (states != 0).then(|| states.trailing_zeros() as usize);
-        states &= states.wrapping_sub(1);
-        lowest
-    })
 }
 
 /// Transposes the two 32 by 32 bit matrices that are the low and the high halves of `rows`, by

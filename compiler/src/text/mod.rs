@@ -2,7 +2,6 @@
 
 #[cfg(feature = "cli")]
 mod ending;
-mod sample;
 
 use std::sync::{Arc, OnceLock};
 
@@ -10,6 +9,7 @@ use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
 use cfgzip_runtime::{MatchError, MatcherOptions, OwnedMatcher};
 
 use crate::artifact::Artifact;
+use crate::automaton::walk::{self, Distances};
 use crate::compile::compile_for_text;
 use crate::error::{Error, ErrorKind};
 use crate::options::CompileOptions;
@@ -41,7 +41,7 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub struct Recognizer {
     artifact: Artifact,
-    distances: Arc<OnceLock<sample::Distances>>,
+    distances: Arc<OnceLock<Distances>>,
 }
 
 impl Recognizer {
@@ -87,11 +87,11 @@ impl Recognizer {
 
     /// A random text of the language. The same seed gives the same text.
     pub fn sample(&self, seed: u64) -> Result<Vec<u8>, Error> {
-        sample::sample(&self.automaton(), self.distances(), seed)
+        walk::sample(&self.automaton(), self.distances(), seed, usize::MAX)
     }
 
-    fn distances(&self) -> &sample::Distances {
-        self.distances.get_or_init(|| sample::Distances::new(&self.automaton()))
+    fn distances(&self) -> &Distances {
+        self.distances.get_or_init(|| Distances::new(&self.automaton()))
     }
 
     #[cfg(feature = "cli")]

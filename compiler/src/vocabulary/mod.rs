@@ -150,10 +150,8 @@ impl Vocabulary {
     pub(crate) fn warn_of_unspellable(&self, needs: impl Fn(u8) -> bool) -> Option<Warning> {
         const SHOWN: usize = 8;
         let mut spelled = [false; 256];
-        for id in 0..self.size() as u32 {
-            if let Some(&[byte]) = self.text(id) {
-                spelled[usize::from(byte)] |= !self.stop_ids.contains(&id);
-            }
+        for &(byte, id) in &self.trie().single_bytes {
+            spelled[usize::from(byte)] |= !self.stop_ids.contains(&id);
         }
         let missing = (0..=u8::MAX).filter(|&byte| !spelled[usize::from(byte)] && needs(byte));
         let missing: Vec<_> = missing.map(|byte| format!("'{}'", byte.escape_ascii())).collect();

@@ -1,6 +1,9 @@
 //! The text tokens as a trie, so that a prefix that many share is classified once.
 
-/// Nodes are in depth-first order, so a parent comes before its children. Node 0 is the root.
+use super::MAX_TOKEN_BYTES;
+
+/// Nodes are in breadth-first order: neighbours then do not wait for each other's results, so the
+/// processor works on several at once. Node 0 is the root.
 #[derive(Debug)]
 pub(crate) struct Trie {
     pub parents: Vec<u32>,
@@ -10,6 +13,8 @@ pub(crate) struct Trie {
     pub nodes: Vec<u32>,
     /// How good each id is as the representative of a class; the least is the best.
     pub ranks: Vec<u16>,
+    /// The tokens that are one byte long.
+    pub single_bytes: Vec<(u8, u32)>,
 }
 
 impl Trie {
@@ -26,22 +31,42 @@ impl Trie {
             tied.sort_unstable_by_key(|entry| text(entry.1));
         }
 
+        // Each token adds a node at every depth past what it shares with the one before.
+        let mut next_at_depth = vec![0; MAX_TOKEN_BYTES + 1];
+        let mut previous = &[][..];
+        for (shared, id) in &mut sorted {
+            let bytes = text(*id);
+            let len = bytes.iter().zip(previous).take_while(|(a, b)| a == b).count();
+            next_at_depth[len..bytes.len()].iter_mut().for_each(|count| *count += 1);
+            (*shared, previous) = (len as u64, bytes);
+        }
+        let mut node_count = 1;
+        for next in &mut next_at_depth {
+            node_count += std::mem::replace(next, node_count);
+        }
+
         // XGrammar, which can run on the representatives, refuses a token that holds a NUL.
         let rank = |bytes: &[u8]| bytes.len() as u16 | u16::from(bytes.contains(&0)) << 15;
-        let ranks = (0..size as u32).map(|id| rank(text(id))).collect();
-        let mut trie = Self { parents: vec![0], bytes: vec![0], nodes: vec![0; size], ranks };
-        let (mut path, mut previous) = (vec![0], &[][..]);
-        for (_, id) in sorted {
+        let mut trie = Self {
+            parents: vec![0; node_count],
+            bytes: vec![0; node_count],
+            nodes: vec![0; size],
+            ranks: (0..size as u32).map(|id| rank(text(id))).collect(),
+            single_bytes: Vec::new(),
+        };
+        let mut path = vec![0; MAX_TOKEN_BYTES + 1];
+        for (shared, id) in sorted {
             let bytes = text(id);
-            let shared = bytes.iter().zip(previous).take_while(|(a, b)| a == b).count();
-            path.truncate(shared + 1);
-            for &byte in &bytes[shared..] {
-                trie.parents.push(path[path.len() - 1]);
-                path.push(trie.bytes.len() as u32);
-                trie.bytes.push(byte);
+            for (depth, &byte) in bytes.iter().enumerate().skip(shared as usize) {
+                let node = next_at_depth[depth];
+                next_at_depth[depth] += 1;
+                (trie.parents[node], trie.bytes[node]) = (path[depth], byte);
+                path[depth + 1] = node as u32;
             }
             trie.nodes[id as usize] = path[bytes.len()];
-            previous = bytes;
+            if let [byte] = *bytes {
+                trie.single_bytes.push((byte, id));
+            }
         }
         trie
     }

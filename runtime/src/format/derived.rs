@@ -190,7 +190,7 @@ impl<'a> Derived<'a> {
     }
 
     /// Adds to `out` the items that `row` gives when the conditions in `holding` hold.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, row: u32, holding: &[u32], out: &mut [u32]) {
         let (sets, blocks) = self.row(row);
         self.insert(sets[0], out);
@@ -205,7 +205,7 @@ impl<'a> Derived<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(&self, set: Set, out: &mut [u32]) {
         let words = &self.words[set.start as usize..][..(set.len & !Set::DENSE) as usize];
         match set.len & Set::DENSE {

@@ -7,15 +7,17 @@ mod automaton;
 mod container;
 mod core_part;
 mod derived;
+mod sketch;
 mod unpack;
 
 pub use automaton::{Automaton, Call, Edge, State};
 pub use container::{Container, FORMAT_VERSION, Header, MAGIC, Part, seal};
 pub use core_part::{Class, Core, NO_LETTER, TokenClasses};
 pub use derived::{Block, DERIVED_VERSION, Derived, ModuleInfo, Return, Row, Set, StateInfo};
+pub use sketch::{MAX_BASES, Sketch, Sketcher, Sketches};
 pub use unpack::Unpacker;
 
-pub use crate::bits::{contains, insert, insert_all, members, words_for};
+pub use crate::bits::{contains, insert, insert_all, members, ones, wide_ones, words_for};
 
 use crate::LoadError;
 

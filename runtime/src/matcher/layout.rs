@@ -2,7 +2,7 @@
 //!
 //! The records start at a fixed place, so the buffer can grow at its end.
 
-use super::mask::{MASK_SLOTS, slot_len};
+use super::mask::cache_len;
 use super::step::{COVER_SLOTS, List, Memo, STEP_SLOTS, Stepper};
 use super::store::{INDEX_SLOTS, Store};
 use crate::tables::Tables;
@@ -26,7 +26,7 @@ pub(super) struct Parts<'s> {
 
 impl Layout {
     pub fn new(tables: &Tables<'_>, rollback_window: usize) -> Self {
-        Self { history_len: rollback_window, mask_words: MASK_SLOTS * slot_len(tables) }
+        Self { history_len: rollback_window, mask_words: cache_len(tables) }
     }
 
     /// The words before the records.

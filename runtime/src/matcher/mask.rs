@@ -1,8 +1,8 @@
 //! What a matcher allows at one position.
 
-use super::store::{COMPLETE, Store};
+use super::store::{COMPLETE, MULTIPLIER, Store};
 use crate::tables::Tables;
-use crate::{MatchError, bits};
+use crate::{MatchError, bits, cpu};
 
 /// The tokens that may come next.
 #[derive(Clone, Copy, Debug)]
@@ -50,15 +50,20 @@ impl<'m> Mask<'m> {
         let (out, padding) =
             out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
         padding.fill(0);
-        self.tables.expander.expand(self.classes, self.base, out);
+        cpu::widened(
+            #[inline(always)]
+            || self.tables.expander.expand(self.classes, self.base, out),
+        );
         let write = if self.complete { bits::insert } else { bits::remove };
         self.stop_ids.iter().for_each(|&id| write(out, id));
         Ok(())
     }
 
     pub(super) fn unless_empty(self) -> Result<Self, MatchError> {
+        let is_text = |id: &u32| !self.stop_ids.contains(id);
         let has_text = |class| {
-            self.tables.expander.members_of(class).iter().any(|id| !self.stop_ids.contains(id))
+            is_text(&self.tables.core.classes[class as usize].token)
+                || self.tables.expander.members_of(class).iter().any(is_text)
         };
         let can_stop = self.complete && !self.stop_ids.is_empty();
         let allows_any = can_stop || bits::members(self.classes).any(has_text);
@@ -67,10 +72,27 @@ impl<'m> Mask<'m> {
 }
 
 /// The masks of recent positions. A slot is a position, its base, and its class mask.
-pub(super) const MASK_SLOTS: usize = 64;
+const MASK_SLOTS: usize = 64;
+/// The bases of recent masks. A slot is a hash of the largest classes, with the base in its low byte.
+const BASE_SLOTS: usize = 256;
+const HASHED_WORDS: usize = 8;
 
-pub(super) fn slot_len(tables: &Tables<'_>) -> usize {
-    2 + tables.class_words()
+/// The words of both caches.
+pub(super) fn cache_len(tables: &Tables<'_>) -> usize {
+    BASE_SLOTS + MASK_SLOTS * (2 + tables.class_words())
+}
+
+/// Masks that agree on the largest classes share a base, which saves most searches for one.
+#[inline(always)]
+fn nearest_base(tables: &Tables<'_>, known: &mut [u32], classes: &[u32]) -> u32 {
+    let mix =
+        |hash: u64, &word: &u32| (hash.rotate_left(26) ^ u64::from(word)).wrapping_mul(MULTIPLIER);
+    let hash = classes.iter().take(HASHED_WORDS).fold(1, mix);
+    let (slot, tag) = (&mut known[(hash >> 56) as usize % BASE_SLOTS], (hash >> 24) as u32 & !0xff);
+    if *slot & !0xff != tag {
+        *slot = tag | tables.expander.nearest_base(classes);
+    }
+    *slot & 0xff
 }
 
 /// The union of each head's row, applied to what holds of the stacks below it. So the cost does
@@ -83,17 +105,24 @@ pub(super) fn mask_at<'m>(
     stop_ids: &'m [u32],
     position: u32,
 ) -> Mask<'m> {
-    let len = slot_len(tables);
+    let (bases, cache) = cache.split_at_mut(BASE_SLOTS);
+    let len = 2 + tables.class_words();
     let slot = super::store::hash(0, &[[position, 0]]) % MASK_SLOTS;
     let (key, classes) = cache[slot * len..][..len].split_at_mut(2);
     if key[0] != position {
-        classes.fill(0);
-        for at in 0..store.pairs(position).len() {
-            let [state, node] = store.pairs(position)[at];
-            let row = tables.derived.states[state as usize].row;
-            tables.derived.apply(row, store.summary(tables, node), classes);
-        }
-        key.copy_from_slice(&[position, tables.expander.nearest_base(classes)]);
+        let base = cpu::widened(
+            #[inline(always)]
+            || {
+                classes.fill(0);
+                for at in 0..store.pairs(position).len() {
+                    let [state, node] = store.pairs(position)[at];
+                    let row = tables.derived.states[state as usize].row;
+                    tables.derived.apply(row, store.summary(tables, node), classes);
+                }
+                nearest_base(tables, bases, classes)
+            },
+        );
+        key.copy_from_slice(&[position, base]);
     }
     Mask { tables, classes, stop_ids, base: key[1], complete: store.kind(position) == COMPLETE }
 }

@@ -33,6 +33,8 @@ pub(super) const HEADER: usize = 4;
 
 pub(super) const INDEX_SLOTS: usize = 2048;
 
+/// 2^64 over the golden ratio, which spreads a product's top bits well.
+pub(super) const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 const PENDING: u32 = 1 << 31;
 const END_OF_WALK: u32 = u32::MAX;
 /// The three fixed positions are never moved.
@@ -109,7 +111,7 @@ impl Store<'_> {
 
     /// The conditions that the stacks of `node` meet. Most nodes are gone before a mask needs
     /// this, so it is computed on first use, for the nodes below first.
-    #[inline]
+    #[inline(always)]
     pub fn summary(&mut self, tables: &Tables<'_>, node: u32) -> &[u32] {
         if self.is_pending(node) {
             self.summarize(tables, node);
@@ -121,7 +123,7 @@ impl Store<'_> {
         self.words[node as usize + SUMMARY_LEN] & PENDING != 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn summarize(&mut self, tables: &Tables<'_>, mut node: u32) {
         self.words[node as usize + LINK] = END_OF_WALK;
         while node != END_OF_WALK {
@@ -226,8 +228,7 @@ fn summary(words: &[u32], node: u32) -> &[u32] {
 #[inline]
 pub(super) fn hash(seed: u32, pairs: &[Pair]) -> usize {
     let mix = |hash: u64, &[a, b]: &Pair| {
-        (hash.rotate_left(26) ^ (u64::from(a) | u64::from(b) << 32))
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        (hash.rotate_left(26) ^ (u64::from(a) | u64::from(b) << 32)).wrapping_mul(MULTIPLIER)
     };
     (pairs.iter().fold(u64::from(seed), mix) >> 44) as usize
 }

@@ -1,97 +1,158 @@
-//! From a class mask to a token bitmask: copy a ready bitmask that is near, then flip the
-//! members of the classes that differ.
+//! From a class mask to a token bitmask: copy a ready bitmask that is near, a *base*, then flip
+//! the members of the classes that differ.
 
-use crate::bits::{self, words_for};
-use crate::format::{Core, Header};
+use crate::bits::{wide_ones, words_for};
+use crate::cpu;
+use crate::format::{Core, Header, MAX_BASES, Sketcher, Sketches};
 
-#[derive(Clone, Copy)]
+/// Most classes have at most this many members. Those are queued by a copy of fixed length, since
+/// a loop for each would mostly end in a mispredicted branch.
+const SMALL: usize = 8;
+const QUEUE: usize = 128;
+
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Expander<'a> {
     /// Where each class's members start.
     starts: &'a [u32],
+    /// Padded by [`SMALL`].
     members: &'a [u32],
-    /// The class masks of the bases, and their token bitmasks.
+    /// From this word of a class mask on, each class has one member.
+    first_single_word: usize,
+    sketcher: Sketcher,
+    /// The bases' sketches, and at least one of the empty mask after them.
+    sketches: &'a [Sketches],
     base_classes: &'a [u32],
     base_tokens: &'a [u32],
-    base_count: usize,
-    bitmask_words: usize,
+    /// The words from one base's tokens to the next's. Each starts on a cache line.
+    stride: usize,
 }
 
-/// Bases start on a cache line.
 fn stride(vocab_size: usize) -> usize {
     words_for(vocab_size).next_multiple_of(16).max(16)
 }
 
 impl<'a> Expander<'a> {
     /// The bytes of the buffers that [`new`](Self::new) takes.
-    pub fn buffer_lens(header: &Header, base_bytes: usize) -> [usize; 3] {
-        let stride = stride(header.vocab_size as usize);
-        let bases = (header.base_count as usize).min(base_bytes / 4 / stride);
-        [header.class_count as usize + 2, header.vocab_size as usize, bases * stride].map(|n| n * 4)
+    pub fn buffer_lens(header: &Header, base_bytes: usize) -> [usize; 4] {
+        let (classes, tokens) = (header.class_count as usize, header.vocab_size as usize);
+        let bases =
+            (header.base_count as usize).min(base_bytes / 4 / stride(tokens)).min(MAX_BASES);
+        let sketches = (bases / Sketches::LEN + 1) * size_of::<Sketches>();
+        [4 * (classes + 2), 4 * (tokens + SMALL), sketches, 4 * bases * stride(tokens)]
     }
 
-    pub fn new(core: &Core<'_>, base_classes: &'a [u32], buffers: [&'a mut [u32]; 3]) -> Self {
-        let [starts, members, base_tokens] = buffers;
-        starts.fill(0);
-        core.token_classes.for_each(|_, class| starts[class as usize + 2] += 1);
-        for class in 2..starts.len() {
-            starts[class] += starts[class - 1];
-        }
-        core.token_classes.for_each(|token, class| {
-            let next = &mut starts[class as usize + 1];
-            members[*next as usize] = token;
-            *next += 1;
-        });
-        let (stride, bitmask_words) = (stride(members.len()), words_for(members.len()));
+    pub fn new(core: &Core<'_>, base_classes: &'a [u32], buffers: [&'a mut [u32]; 4]) -> Self {
+        let [starts, members, sketches, base_tokens] = buffers;
+        list_members(core, starts, members);
         let (starts, members): (&[u32], &[u32]) = (starts, members);
-        let empty =
-            Self { starts, members, base_classes, base_tokens: &[], base_count: 0, bitmask_words };
-        let base_count = base_tokens.len() / stride;
-        let bases = base_classes.chunks(words_for(core.class_count())).take(base_count);
-        for (base_count, classes) in bases.enumerate() {
-            let (earlier, rest) = base_tokens.split_at_mut(base_count * stride);
-            let so_far = Expander { base_tokens: earlier, base_count, ..empty };
-            so_far.expand(classes, so_far.nearest_base(classes), &mut rest[..bitmask_words]);
+        let size_of = |class: u32| starts[class as usize + 1] - starts[class as usize];
+        let sketcher = Sketcher::new(core.class_count(), size_of);
+        let stride = stride(core.token_classes.len());
+        let last_plural = (0..core.class_count() as u32).rfind(|&class| size_of(class) != 1);
+        let first_single_word = last_plural.map_or(0, |class| class as usize / 64 * 2 + 2);
+        let bare = Self {
+            starts,
+            members,
+            first_single_word,
+            sketcher,
+            base_classes,
+            stride,
+            ..Self::default()
+        };
+
+        let sketches: &mut [Sketches] = bytemuck::cast_slice_mut(sketches);
+        sketches.fill(Sketches::EMPTY);
+        let bases = base_classes.chunks(words_for(core.class_count()));
+        for (built, classes) in bases.take(base_tokens.len() / stride).enumerate() {
+            let (earlier, rest) = base_tokens.split_at_mut(built * stride);
+            let so_far = Expander { base_tokens: earlier, sketches, ..bare };
+            cpu::widened(
+                #[inline(always)]
+                || so_far.expand(classes, so_far.nearest_base(classes), &mut rest[..stride]),
+            );
+            Sketches::set(sketches, built, &sketcher.sketch(classes));
         }
-        Self { base_tokens, base_count, ..empty }
+        Self { base_tokens, sketches, ..bare }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn members_of(&self, class: u32) -> &'a [u32] {
         let bounds = &self.starts[class as usize..class as usize + 2];
         &self.members[bounds[0] as usize..bounds[1] as usize]
     }
 
     /// The base to expand `classes` from. A number past the last base stands for no tokens.
+    #[inline(always)]
     pub fn nearest_base(&self, classes: &[u32]) -> u32 {
-        let words = classes.len();
-        let weight = |base: Option<&[u32]>| -> usize {
-            let differing = |at: usize| classes[at] ^ base.map_or(0, |base| base[at]);
-            let all = (0..words.min(4))
-                .flat_map(|at| bits::ones(differing(at)).map(move |b| at as u32 * 32 + b));
-            all.map(|class| self.members_of(class).len()).sum()
-        };
-        let bases = self.base_classes.chunks(words).take(self.base_count).map(Some).chain([None]);
-        bases.zip(0..).min_by_key(|&(base, _)| weight(base)).map_or(0, |(_, id)| id)
+        self.sketcher.nearest(&self.sketcher.sketch(classes), self.sketches)
     }
 
-    /// Writes the token bitmask of `classes` to `out`, which is exactly one bitmask long.
-    #[inline]
+    /// Writes the token bitmask of `classes` to `out`, which is no longer than a base.
+    #[inline(always)]
     pub fn expand(&self, classes: &[u32], base: u32, out: &mut [u32]) {
         let base = base as usize;
-        let ready = if base < self.base_count {
-            let start = base * stride(self.members.len());
-            out.copy_from_slice(&self.base_tokens[start..start + self.bitmask_words]);
-            &self.base_classes[base * classes.len()..]
-        } else {
-            out.fill(0);
-            &[]
+        let ready = match self.base_tokens.get(base * self.stride..(base + 1) * self.stride) {
+            Some(tokens) => {
+                out.copy_from_slice(&tokens[..out.len()]);
+                Some(&self.base_classes[base * classes.len()..][..classes.len()])
+            }
+            None => {
+                out.fill(0);
+                None
+            }
         };
-        for (at, word) in classes.iter().enumerate() {
-            for bit in bits::ones(word ^ ready.get(at).unwrap_or(&0)) {
-                for &token in self.members_of(at as u32 * 32 + bit) {
-                    out[token as usize / 32] ^= 1 << (token % 32);
+        let mut flip = |tokens: &[u32]| {
+            tokens.iter().for_each(|token| out[*token as usize / 32] ^= 1 << (token % 32));
+        };
+        let differing = |at| two_words(classes, at) ^ ready.map_or(0, |ready| two_words(ready, at));
+        let (mut queue, mut queued) = ([0; QUEUE + SMALL], 0);
+        for at in (0..classes.len().min(self.first_single_word)).step_by(2) {
+            for class in wide_ones(differing(at)).map(|bit| 32 * at + bit) {
+                let bounds = &self.starts[class..class + 2];
+                let (start, len) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
+                if len > SMALL {
+                    // Neighbours share words, and a flip waits for the last one in its word.
+                    let members = &self.members[start..start + len];
+                    let (quarter, whole) = (len / 4, len / 4 * 4);
+                    for at in 0..quarter {
+                        flip(&[0, 1, 2, 3].map(|part| members[part * quarter + at]));
+                    }
+                    flip(&members[whole..]);
+                    continue;
+                }
+                queue[queued..queued + SMALL].copy_from_slice(&self.members[start..start + SMALL]);
+                queued += len;
+                if queued > QUEUE {
+                    flip(&queue[..core::mem::take(&mut queued)]);
                 }
             }
         }
+        flip(&queue[..queued]);
+        for at in (self.first_single_word..classes.len()).step_by(2) {
+            let members = &self.members[self.starts[32 * at] as usize..];
+            wide_ones(differing(at)).for_each(|bit| flip(&[members[bit]]));
+        }
     }
+}
+
+#[inline(always)]
+fn two_words(set: &[u32], at: usize) -> u64 {
+    match set.get(at..at + 2) {
+        Some(words) => u64::from(words[0]) | u64::from(words[1]) << 32,
+        None => set[at].into(),
+    }
+}
+
+/// A counting sort of the tokens by class.
+fn list_members(core: &Core<'_>, starts: &mut [u32], members: &mut [u32]) {
+    starts.fill(0);
+    core.token_classes.for_each(|_, class| starts[class as usize + 2] += 1);
+    for class in 2..starts.len() {
+        starts[class] += starts[class - 1];
+    }
+    core.token_classes.for_each(|token, class| {
+        let next = &mut starts[class as usize + 1];
+        members[*next as usize] = token;
+        *next += 1;
+    });
 }

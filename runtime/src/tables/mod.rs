@@ -125,6 +125,12 @@ impl<'a> Tables<'a> {
         live.then(|| (self.core.classes[class as usize].token, self.core.bytes_of(class)))
     }
 
+    /// Tables that give class masks only, from parts that are not yet in a file.
+    #[doc(hidden)]
+    pub fn for_class_masks(core: Core<'a>, derived: Derived<'a>) -> Self {
+        Self { core, derived, expander: Expander::default() }
+    }
+
     #[doc(hidden)]
     pub fn core(&self) -> &Core<'a> {
         &self.core

@@ -19,16 +19,16 @@ const NEVER: u64 = u64::MAX;
 
 /// For each state, the fewest moves to the end of its module, using no letter.
 #[derive(Debug)]
-pub(super) struct Distances(pub Vec<u64>);
+pub(crate) struct Distances(pub Vec<u64>);
 
 #[derive(Clone, Copy)]
-pub(super) enum Move {
+pub(crate) enum Move {
     Read(Edge),
     Call { start: u32, to: u32 },
     Return,
 }
 
-pub(super) fn moves<'a>(
+pub(crate) fn moves<'a>(
     automaton: &'a Automaton<'_>,
     state: u32,
 ) -> impl Iterator<Item = Move> + 'a {
@@ -82,10 +82,12 @@ impl Distances {
     }
 }
 
-pub(super) fn sample(
+/// A random text, cut off at `max_len` bytes.
+pub(crate) fn sample(
     automaton: &Automaton<'_>,
     distances: &Distances,
     seed: u64,
+    max_len: usize,
 ) -> Result<Vec<u8>, Error> {
     let problem = match distances.0[0] {
         NEVER => Some("every text of the grammar holds a token that has no spelling"),
@@ -98,7 +100,7 @@ pub(super) fn sample(
     let mut rng = Rng::with_seed(seed);
     let mut wander = rng.u32(1..=MAX_WANDER);
     let (mut text, mut stack, mut options) = (Vec::new(), vec![0], Vec::new());
-    while let Some(state) = stack.pop() {
+    while let Some(state) = stack.pop().filter(|_| text.len() < max_len) {
         let longest = distances.0[state as usize] + if wander > 0 { MAX_DETOUR } else { 0 };
         options.clear();
         options.extend(moves(automaton, state).filter(|&step| distances.of(step) <= longest));

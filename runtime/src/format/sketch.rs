@@ -1,0 +1,105 @@
+//! A quick estimate of the work of turning one class mask's token bitmask into another's.
+//!
+//! Classes are numbered by falling size. A sketch keeps the bits of the largest ones, and samples
+//! ever longer runs of the rest. A poor estimate costs time, and never changes a mask.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The most bases that the runtime builds.
+pub const MAX_BASES: usize = 128;
+const PIECES: usize = 16;
+/// The first word is cut into pieces, since its classes differ most in size.
+const FIRST_WORD: [u32; 5] = [0x2, 0xc, 0xf0, 0xff00, 0xffff_0000];
+/// Finding a class's members takes about as long as flipping this many.
+const CLASS_COST: u32 = 4;
+/// Sketches are compared this many at a time.
+const LANES: usize = 8;
+
+pub type Sketch = [u32; PIECES];
+
+/// Which bits make a sketch, and the work that each stands for.
+#[derive(Clone, Copy, Default)]
+pub struct Sketcher {
+    words: [u32; PIECES],
+    masks: [u32; PIECES],
+    weights: [u32; PIECES],
+}
+
+impl Sketcher {
+    pub fn new(class_count: usize, size_of: impl Fn(u32) -> u32) -> Self {
+        let cost = |word: u32, mask: u32| -> u32 {
+            let classes = crate::bits::ones(mask).map(|bit| 32 * word + bit);
+            classes
+                .filter(|&class| (class as usize) < class_count)
+                .map(|c| size_of(c) + CLASS_COST)
+                .sum()
+        };
+        let mut this = Self::default();
+        for (piece, mask) in FIRST_WORD.into_iter().enumerate() {
+            (this.masks[piece], this.weights[piece]) = (mask, cost(0, mask) / mask.count_ones());
+        }
+        let words = crate::bits::words_for(class_count) as u32;
+        let mut start = 1;
+        for piece in FIRST_WORD.len()..PIECES {
+            // What is left is shared so that each run is about twice as long as two runs before.
+            let left = (PIECES - piece) as u32;
+            let len = (((words - start) * 2) >> (left / 2 + 1))
+                .clamp((words - start).min(1), words - start);
+            if len > 0 {
+                (this.words[piece], this.masks[piece]) = (start + len / 2, u32::MAX);
+                this.weights[piece] =
+                    (start..start + len).map(|word| cost(word, u32::MAX)).sum::<u32>() / 32;
+            }
+            start += len;
+        }
+        this
+    }
+
+    #[inline(always)]
+    pub fn sketch(&self, classes: &[u32]) -> Sketch {
+        core::array::from_fn(|piece| classes[self.words[piece] as usize] & self.masks[piece])
+    }
+
+    /// The distance from `sketch` to each of `others`.
+    #[inline(always)]
+    pub fn distances(&self, sketch: &Sketch, others: &Sketches) -> [u32; LANES] {
+        let mut distances = [0u32; LANES];
+        for ((&own, others), &weight) in sketch.iter().zip(&others.0).zip(&self.weights) {
+            for (distance, other) in distances.iter_mut().zip(others) {
+                *distance = distance.wrapping_add((own ^ other).count_ones().wrapping_mul(weight));
+            }
+        }
+        distances
+    }
+
+    /// The index of the nearest of `all`, which hold at most 256 sketches.
+    #[inline(always)]
+    pub fn nearest(&self, sketch: &Sketch, all: &[Sketches]) -> u32 {
+        let mut best = [u32::MAX; LANES];
+        for (others, first) in all.iter().zip((0u32..).step_by(LANES)) {
+            let distances = self.distances(sketch, others);
+            for lane in 0..LANES {
+                best[lane] =
+                    best[lane].min(distances[lane].min(0xff_ffff) << 8 | (first + lane as u32));
+            }
+        }
+        best.into_iter().fold(u32::MAX, u32::min) & 0xff
+    }
+}
+
+/// Several sketches, piece by piece, which suits vector instructions.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sketches([[u32; LANES]; PIECES]);
+
+impl Sketches {
+    pub const LEN: usize = LANES;
+    /// Sketches of the empty mask.
+    pub const EMPTY: Self = Self([[0; LANES]; PIECES]);
+
+    /// Writes sketch number `index` of `all`.
+    pub fn set(all: &mut [Self], index: usize, sketch: &Sketch) {
+        let pieces = all[index / LANES].0.iter_mut();
+        pieces.zip(sketch).for_each(|(lanes, &piece)| lanes[index % LANES] = piece);
+    }
+}
