@@ -1,0 +1,44 @@
+"""Exact grammar masks for constrained LLM decoding.
+
+>>> import array, cfgzip_rs
+>>> artifact = cfgzip_rs.compile('root ::= "yes" | "no"', cfgzip_rs.Vocabulary.load("bytes"))
+>>> matcher = artifact.matcher()
+>>> bitmask = array.array("i", [0] * artifact.bitmask_words)
+>>> matcher.fill_bitmask(bitmask)
+>>> matcher.accept(ord("n")), matcher.accept(ord("e"))
+(True, False)
+"""
+
+from cfgzip_rs._cache import Cache
+from cfgzip_rs._compile import Format, GrammarOptions, Limits, compile
+from cfgzip_rs._errors import (
+    ArtifactError,
+    CancelledError,
+    Error,
+    GrammarError,
+    MatchError,
+    VocabularyError,
+)
+from cfgzip_rs._native import VERSION as _VERSION
+from cfgzip_rs._native import Artifact, Matcher, Vocabulary, accept_tokens, fill_bitmasks
+
+__version__ = _VERSION
+
+__all__ = [
+    "Artifact",
+    "ArtifactError",
+    "Cache",
+    "CancelledError",
+    "Error",
+    "Format",
+    "GrammarError",
+    "GrammarOptions",
+    "Limits",
+    "MatchError",
+    "Matcher",
+    "Vocabulary",
+    "VocabularyError",
+    "accept_tokens",
+    "compile",
+    "fill_bitmasks",
+]

@@ -1,0 +1,90 @@
+"""From a grammar in any of its Python forms to an artifact."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from threading import Event
+from typing import Literal, TypeAlias, TypedDict, Unpack
+
+from cfgzip_rs._errors import GrammarError
+from cfgzip_rs._native import Artifact, Grammar, Vocabulary, compile_grammar
+
+Format: TypeAlias = Literal["gbnf", "json-schema", "regex", "lark", "structural-tag"]
+InMemory: TypeAlias = str | Mapping[str, object] | Sequence[str]
+
+
+class GrammarOptions(TypedDict, total=False):
+    """The keyword arguments that say how a grammar is read."""
+
+    start: str | None
+    dialect: Literal["llama-cpp", "xgrammar"]
+    leading_space: bool
+    whitespace: Literal["flexible", "compact", "spaced", "unbounded"]
+    key_order: Literal["declared", "any"]
+    lenient: bool
+
+
+class Limits(TypedDict, total=False):
+    """How large an input may be. A limit that is left out has its default."""
+
+    source_bytes: int
+    nesting: int
+    states: int
+    classes: int
+    tokens: int
+    work: int
+    memory_bytes: int
+    artifact_bytes: int
+
+
+def compile(
+    grammar: InMemory | os.PathLike[str],
+    vocabulary: Vocabulary,
+    format: Format | None = None,
+    *,
+    limits: Limits | None = None,
+    timeout: float | None = None,
+    cancel: Event | None = None,
+    **options: Unpack[GrammarOptions],
+) -> Artifact:
+    """Compiles a grammar for a vocabulary, without holding the GIL.
+
+    `grammar` is a text (GBNF unless `format` says otherwise), a dict (a JSON Schema, likewise), a
+    `pathlib.Path` (in the format of its extension), or a list of the only strings to allow.
+
+    Raises `GrammarError` for a bad grammar, and `CancelledError` after `timeout` seconds or once
+    `cancel` is set.
+    """
+    read = read_grammar(grammar, format, options, limits)
+    return compile_grammar(read, vocabulary, limits, timeout, cancel)
+
+
+def read_grammar(
+    grammar: InMemory | os.PathLike[str],
+    format: Format | None,
+    options: GrammarOptions,
+    limits: Limits | None,
+) -> Grammar:
+    text: str | list[str] | os.PathLike[str]
+    if isinstance(grammar, str):
+        text, format = _unicode(grammar), format or "gbnf"
+    elif isinstance(grammar, Mapping):
+        text, format = json.dumps(dict(grammar)), format or "json-schema"
+    elif isinstance(grammar, os.PathLike):
+        text = grammar
+    elif isinstance(grammar, Sequence) and all(isinstance(choice, str) for choice in grammar):
+        if format is not None:
+            raise TypeError("a list of choices has no format")
+        text, format = [*map(_unicode, grammar)], "lark"
+    else:
+        raise TypeError("a grammar is a str, a dict, a path or a list of str")
+    return Grammar(text, {"format": format, **options}, limits)
+
+
+def _unicode(text: str) -> str:
+    """JSON can put a lone surrogate in a str, and no UTF-8 holds one."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise GrammarError(f"the grammar is not Unicode text: {error}", "syntax") from None
+    return text

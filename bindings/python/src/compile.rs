@@ -1,0 +1,123 @@
+//! Compiling, on a thread that Ctrl-C can stop.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cfgzip::{Cancel, CompileOptions, GrammarOptions, Source};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::artifact::Artifact;
+use crate::vocabulary::Vocabulary;
+use crate::{errors, options};
+
+/// A grammar's text and how it is read: all that decides its language.
+#[pyclass(frozen, module = "cfgzip_rs._native")]
+pub(crate) struct Grammar {
+    source: Source,
+    options: GrammarOptions,
+}
+
+#[derive(FromPyObject)]
+enum Text {
+    Plain(String),
+    Choices(Vec<String>),
+    File(PathBuf),
+}
+
+#[pymethods]
+impl Grammar {
+    #[new]
+    fn new(
+        text: Text,
+        options: &Bound<'_, PyDict>,
+        limits: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let limits = options::limits(limits)?;
+        let source = match text {
+            Text::Plain(text) => Source::from_bytes("<grammar>", text.as_bytes(), &limits)
+                .map_err(errors::grammar)?,
+            Text::Choices(choices) => Source::choices(choices),
+            Text::File(path) => {
+                Source::read(&path, &limits).map_err(errors::reading(&path, errors::grammar))?
+            }
+        };
+        Ok(Self { source, options: options::from_keywords(Some(options))? })
+    }
+
+    #[getter]
+    fn text(&self) -> &str {
+        self.source.text()
+    }
+
+    /// Every option with its value, as a JSON object.
+    #[getter]
+    fn options(&self) -> String {
+        options::to_json(&self.options)
+    }
+}
+
+#[pyfunction]
+pub(crate) fn compile_grammar(
+    py: Python<'_>,
+    grammar: &Grammar,
+    vocabulary: &Vocabulary,
+    limits: Option<&Bound<'_, PyDict>>,
+    timeout: Option<f64>,
+    cancel: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Artifact> {
+    let mut options = CompileOptions::default();
+    options.grammar = grammar.options.clone();
+    options.limits = options::limits(limits)?;
+    options.deadline = timeout.map(deadline).transpose()?.flatten();
+    let compile = || cfgzip::compile(&grammar.source, &vocabulary.0, &options);
+    watch(py, &options.cancel, cancel, compile)?.map(Artifact::new).map_err(errors::grammar)
+}
+
+/// None for a time that never comes.
+fn deadline(seconds: f64) -> PyResult<Option<Instant>> {
+    if seconds.is_nan() {
+        return Err(PyValueError::new_err("the timeout is not a number"));
+    }
+    let wait = Duration::try_from_secs_f64(seconds.max(0.0)).ok();
+    Ok(wait.and_then(|wait| Instant::now().checked_add(wait)))
+}
+
+/// Runs `work` on another thread, and raises `flag` on a signal or when `event` is set.
+fn watch<T: Send>(
+    py: Python<'_>,
+    flag: &Cancel,
+    event: Option<&Bound<'_, PyAny>>,
+    work: impl FnOnce() -> T + Send,
+) -> PyResult<T> {
+    const INTERVAL: Duration = Duration::from_millis(10);
+    const STACK_BYTES: usize = 8 << 20;
+    let poll = || {
+        py.check_signals()?;
+        if event.map_or(Ok(false), |event| event.call_method0("is_set")?.is_truthy())? {
+            flag.cancel();
+        }
+        PyResult::Ok(())
+    };
+    poll()?;
+    // Nothing is sent: the worker drops its end when it is done, even by a panic.
+    let (running, done) = channel::<()>();
+    let done = Mutex::new(done);
+    let wait = || done.lock().expect("only this thread locks it").recv_timeout(INTERVAL);
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
+            let _running = running;
+            work()
+        })?;
+        let mut polled = Ok(());
+        while py.detach(wait) == Err(RecvTimeoutError::Timeout) {
+            polled = polled.and_then(|()| poll()).inspect_err(|_| flag.cancel());
+        }
+        let outcome = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        polled.map(|()| outcome)
+    })
+}

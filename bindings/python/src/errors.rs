@@ -1,0 +1,77 @@
+//! From Rust's errors to the exceptions of `cfgzip_rs._errors`.
+
+use std::path::Path;
+
+use cfgzip::{Error, ErrorKind, MatchError};
+use cfgzip_runtime::cuda::CudaError;
+use cfgzip_runtime::sampler::SampleError;
+use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+mod class {
+    pyo3::import_exception!(cfgzip_rs._errors, ArtifactError);
+    pyo3::import_exception!(cfgzip_rs._errors, CancelledError);
+    pyo3::import_exception!(cfgzip_rs._errors, GrammarError);
+    pyo3::import_exception!(cfgzip_rs._errors, MatchError);
+    pyo3::import_exception!(cfgzip_rs._errors, VocabularyError);
+}
+
+pub(crate) fn grammar(error: Error) -> PyErr {
+    let kind = match error.kind() {
+        ErrorKind::Cancelled => return class::CancelledError::new_err(error.to_string()),
+        ErrorKind::Io => return PyOSError::new_err(error.to_string()),
+        ErrorKind::Syntax => "syntax",
+        ErrorKind::UndefinedRule => "undefined-rule",
+        ErrorKind::DuplicateRule => "duplicate-rule",
+        ErrorKind::EmptyLanguage => "empty-language",
+        ErrorKind::Unsupported => "unsupported",
+        ErrorKind::UnknownToken => "unknown-token",
+        ErrorKind::Limit { .. } => "limit",
+        ErrorKind::Options => "options",
+        _ => "other",
+    };
+    let (line, column) = error.location().map(|place| (place.line, place.column)).unzip();
+    class::GrammarError::new_err((error.to_string(), kind, line, column))
+}
+
+pub(crate) fn vocabulary(error: Error) -> PyErr {
+    class::VocabularyError::new_err(error.to_string())
+}
+
+pub(crate) fn artifact(error: Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::Io => PyOSError::new_err(error.to_string()),
+        _ => class::ArtifactError::new_err(error.to_string()),
+    }
+}
+
+/// Gives a failure to read `path` its usual class, such as `FileNotFoundError`.
+pub(crate) fn reading(path: &Path, otherwise: fn(Error) -> PyErr) -> impl Fn(Error) -> PyErr {
+    move |error| match (error.kind(), path.metadata()) {
+        (ErrorKind::Io, Err(cause)) => std::io::Error::new(cause.kind(), error).into(),
+        _ => otherwise(error),
+    }
+}
+
+pub(crate) fn matching(error: MatchError) -> PyErr {
+    match error {
+        MatchError::BufferTooShort { .. }
+        | MatchError::TooManyStopIds
+        | MatchError::TokenOutOfRange(_) => PyValueError::new_err(error.to_string()),
+        _ => class::MatchError::new_err(error.to_string()),
+    }
+}
+
+pub(crate) fn sampling(error: SampleError) -> PyErr {
+    match error {
+        SampleError::Match(error) => matching(error),
+        _ => PyValueError::new_err(error.to_string()),
+    }
+}
+
+pub(crate) fn cuda(error: CudaError) -> PyErr {
+    match error {
+        CudaError::Sample(error) => sampling(error),
+        _ => PyRuntimeError::new_err(error.to_string()),
+    }
+}

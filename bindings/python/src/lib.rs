@@ -1,0 +1,30 @@
+//! The native part of `cfgzip_rs`. Its doc comments are the Python docstrings, and
+//! `cfgzip_rs/_native.pyi` gives its types.
+
+mod artifact;
+mod batch;
+mod bitmask;
+mod compile;
+mod cuda;
+mod errors;
+mod logits;
+mod matcher;
+mod options;
+mod vocabulary;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        artifact::Artifact,
+        batch::{accept_tokens, fill_bitmasks},
+        compile::{Grammar, compile_grammar},
+        cuda::{CudaBatch, cuda_apply_bitmasks},
+        logits::{cpu_apply_bitmasks, cpu_mask, cpu_sample},
+        matcher::Matcher,
+        vocabulary::Vocabulary,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

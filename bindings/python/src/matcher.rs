@@ -1,0 +1,137 @@
+//! The class `Matcher`. A step takes less time than a release of the GIL, so it keeps it.
+
+use std::sync::Arc;
+
+use cfgzip::OwnedMatcher;
+use pyo3::exceptions::{PyOverflowError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::bitmask::Bitmasks;
+use crate::cuda::ClassMaps;
+use crate::errors;
+
+/// Follows one sequence of tokens, and tells which may come next.
+///
+/// A call that refuses or raises leaves the matcher as it was.
+#[pyclass(module = "cfgzip_rs")]
+#[derive(Clone)]
+pub(crate) struct Matcher {
+    pub inner: OwnedMatcher,
+    pub class_maps: Arc<ClassMaps>,
+}
+
+/// A token to judge. Any integer is one: engines pad with -1, which no grammar allows.
+#[derive(Clone, Copy)]
+pub(crate) struct Token(pub u32);
+
+impl FromPyObject<'_, '_> for Token {
+    type Error = PyErr;
+
+    #[inline]
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match object.extract::<i64>() {
+            Ok(id) => Ok(Self(id.try_into().unwrap_or(u32::MAX))),
+            Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => {
+                Ok(Self(u32::MAX))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+pub(crate) fn tokens(iterable: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
+    iterable.try_iter()?.map(|item| Ok(item?.extract::<Token>()?.0)).collect()
+}
+
+/// A set of ids, in increasing order.
+pub(crate) fn ids(iterable: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
+    let mut ids = tokens(iterable)?;
+    if ids.contains(&u32::MAX) {
+        return Err(PyValueError::new_err(format!("not all of {iterable} are token ids")));
+    }
+    ids.sort_unstable();
+    ids.dedup();
+    Ok(ids)
+}
+
+#[pymethods]
+impl Matcher {
+    /// Writes the allowed tokens into a row of `array`: lowest bit first, 1 for allowed.
+    ///
+    /// `array` is a 1-D or 2-D buffer of int32, or such a CPU tensor. A row has at least
+    /// `Artifact.bitmask_words` words; the ids past the vocabulary are masked.
+    #[pyo3(signature = (array, row=0))]
+    fn fill_bitmask(&mut self, array: &Bound<'_, PyAny>, row: isize) -> PyResult<()> {
+        Bitmasks::with(array, |bitmasks| {
+            let row = bitmasks.check(row, self.inner.tables().bitmask_words())?;
+            self.inner.fill_bitmask(bitmasks.row(row)).map_err(errors::matching)
+        })
+    }
+
+    /// Advances over `token` if it is allowed, and tells whether it was.
+    fn accept(&mut self, token: Token) -> PyResult<bool> {
+        self.inner.accept(token.0).map_err(errors::matching)
+    }
+
+    /// Advances over all of `data`, or none. It is one step for a rollback.
+    fn accept_bytes(&mut self, py: Python<'_>, data: &[u8]) -> PyResult<bool> {
+        py.detach(|| self.inner.accept_bytes(data)).map_err(errors::matching)
+    }
+
+    /// How many of the leading `tokens` would be accepted. The matcher does not advance.
+    fn validate(&mut self, tokens: &Bound<'_, PyAny>) -> PyResult<usize> {
+        const WORTH_RELEASING: usize = 256;
+        let (py, tokens) = (tokens.py(), self::tokens(tokens)?);
+        let mut validate = || self.inner.validate(&tokens);
+        let count = if tokens.len() < WORTH_RELEASING { validate() } else { py.detach(validate) };
+        count.map_err(errors::matching)
+    }
+
+    /// Undoes the last `n` accepts, stop tokens included.
+    fn rollback(&mut self, n: isize) -> PyResult<()> {
+        let negative = |_| PyValueError::new_err(format!("cannot roll back {n} steps"));
+        self.inner.rollback(n.try_into().map_err(negative)?).map_err(errors::matching)
+    }
+
+    /// An independent matcher at the same place, with the same history.
+    fn copy(&self) -> Self {
+        self.clone()
+    }
+
+    /// Goes back to the start of the text.
+    fn reset(&mut self) {
+        self.inner.reset();
+    }
+
+    /// Whether the text so far is in the language, so that a stop token is allowed.
+    fn is_complete(&self) -> bool {
+        self.inner.is_complete()
+    }
+
+    /// Whether a stop token has been accepted. From then on only stop tokens are allowed.
+    fn is_terminated(&self) -> bool {
+        self.inner.is_terminated()
+    }
+
+    /// The bytes that must come next, up to 4096 of them. The matcher does not advance.
+    fn forced_bytes(&mut self) -> PyResult<Vec<u8>> {
+        let mut bytes = [0; 4096];
+        let count = self.inner.forced_bytes(&mut bytes).map_err(errors::matching)?;
+        Ok(bytes[..count].to_vec())
+    }
+
+    /// The ids that end the text.
+    #[getter]
+    fn stop_ids(&self) -> &[u32] {
+        self.inner.stop_ids()
+    }
+
+    fn __copy__(&self) -> Self {
+        self.clone()
+    }
+
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Self {
+        self.clone()
+    }
+}

@@ -1,0 +1,203 @@
+"""The cache, in memory and in a folder that processes share. Needs nothing but pytest."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pytest
+from common import BYTES, PERSON, allowed
+
+from cfgzip_rs import (
+    Artifact,
+    ArtifactError,
+    Cache,
+    CancelledError,
+    GrammarError,
+    Limits,
+    Vocabulary,
+    _cache,
+    _native,
+    compile,
+)
+
+# With these, only a cache that has the artifact can answer.
+NO_WORK: Limits = {"work": 0}
+
+
+def numbered(number: int) -> str:
+    return f'root ::= "{number:03}" [a-z]*'
+
+
+def has(cache: Cache, grammar: Any, **options: Any) -> bool:
+    try:
+        cache.compile(grammar, limits=NO_WORK, **options)
+    except GrammarError as error:
+        assert error.kind == "limit"
+        return False
+    return True
+
+
+def test_the_key_is_the_grammar_the_options_and_the_vocabulary(tmp_path: Path) -> None:
+    def vocabulary(text: bytes = b"a", name: bytes = b"<x>", stop: int = 2, pad: int = 0) -> Any:
+        return Vocabulary.from_tokens([text, name, b"", *[None] * pad], [stop], special_ids=[1])
+
+    grammar = 'root ::= "a"*'
+    cache = Cache(vocabulary(), tmp_path)
+    assert cache.compile(grammar) is cache.compile(grammar, "gbnf", start=None)
+    assert has(Cache(vocabulary(), tmp_path), grammar)
+    assert not has(cache, grammar + " ") and not has(cache, grammar, leading_space=True)
+    assert not has(cache, grammar, format="regex")
+    for other in vocabulary(b"b"), vocabulary(name=b"<y>"), vocabulary(stop=1), vocabulary(pad=1):
+        assert not has(Cache(other, tmp_path), grammar)
+
+
+def test_json_is_known_by_its_value_but_order_and_spelling_count() -> None:
+    cache = Cache(BYTES)
+    cache.compile('{\n "enum": ["\u00e9", 1.0], "title": "t"}', "json-schema")
+    assert has(cache, {"enum": ["\u00e9", 1.0], "title": "t"})
+    assert not has(cache, {"title": "t", "enum": ["\u00e9", 1.0]})
+    for number in 1, "1.0", True:
+        assert not has(cache, {"enum": ["\u00e9", number], "title": "t"})
+
+
+def test_an_artifact_compiled_ahead_of_time_warms_the_folder(tmp_path: Path) -> None:
+    schema = tmp_path / "person.json"
+    schema.write_text(json.dumps(PERSON, indent=2))
+    Cache(BYTES, tmp_path).add(compile(schema, BYTES))
+    Cache(BYTES, tmp_path).add(compile(["yes", "no"], BYTES))
+    assert has(Cache(BYTES, tmp_path), PERSON) and has(Cache(BYTES, tmp_path), ["yes", "no"])
+    with pytest.raises(TypeError, match="text"):
+        Cache(BYTES).compile(schema)  # type: ignore[arg-type]
+
+
+def test_an_artifact_for_another_vocabulary_is_refused_by_name() -> None:
+    artifact = compile(numbered(0), BYTES)
+    with pytest.raises(ArtifactError, match=r"for bytes.*of tiny"):
+        Cache(Vocabulary.from_tokens([b"0"], [], name="tiny")).add(artifact)
+    with pytest.raises(ArtifactError, match=r"257 logits.*has 300"):
+        Cache(Vocabulary.load("bytes", 300)).add(artifact)
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "flipped", "misfiled"])
+def test_a_damaged_entry_is_rebuilt(tmp_path: Path, damage: str) -> None:
+    whole = Cache(BYTES, tmp_path).compile(numbered(0)).to_bytes()
+    (entry,) = tmp_path.iterdir()
+    damaged = {
+        "empty": b"",
+        "cut": whole[:-9],
+        "flipped": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
+        "misfiled": compile(numbered(1), BYTES).to_bytes(),
+    }
+    entry.write_bytes(damaged[damage])
+    assert Cache(BYTES, tmp_path).compile(numbered(0)).to_bytes() == whole == entry.read_bytes()
+
+
+def test_memory_keeps_what_was_used_last() -> None:
+    cache = Cache(BYTES, memory_bytes=int(2.5 * compile(numbered(123), BYTES)._size()))
+    for number in 123, 124, 123, 125:
+        cache.compile(numbered(number))
+    assert [has(cache, numbered(number)) for number in (123, 124, 125)] == [True, False, True]
+
+
+def test_the_folder_is_bounded_and_other_files_are_left(tmp_path: Path) -> None:
+    others = [tmp_path / name for name in ("mine.cfgz", ".cfgzip-busy.tmp", ".cfgzip-dead.tmp")]
+    for path in others:
+        path.touch()
+    os.utime(others[0], (0, 0))
+    os.utime(others[2], (0, 0))
+    bound = 40 * len(compile(numbered(0), BYTES).to_bytes())
+    cache = Cache(BYTES, tmp_path, memory_bytes=0, folder_bytes=bound)
+    for number in range(100):
+        cache.compile(numbered(number))
+        assert has(cache, numbered(0))
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= bound
+    assert has(cache, numbered(99)) and not has(cache, numbered(1))
+    assert [path.exists() for path in others] == [True, True, False]
+
+
+def test_a_folder_that_cannot_be_written_does_not_fail_a_compile(
+    tmp_path: Path, caplog: pytest.LogCaptureFixture
+) -> None:
+    folder = tmp_path / "cache"
+    cache = Cache(BYTES, folder)
+    folder.rmdir()
+    folder.touch()
+    artifact = cache.compile(numbered(0))
+    assert has(cache, numbered(0)) and "in memory only" in caplog.text
+    with pytest.raises(OSError):
+        cache.add(artifact)
+
+
+def test_threads_wait_for_one_compile(monkeypatch: pytest.MonkeyPatch) -> None:
+    started, finish, calls = threading.Event(), threading.Event(), []
+
+    def held(*arguments: Any) -> Artifact:
+        calls.append(arguments)
+        started.set()
+        finish.wait()
+        return _native.compile_grammar(*arguments)
+
+    monkeypatch.setattr(_cache, "compile_grammar", held)
+    cache = Cache(BYTES)
+    with ThreadPoolExecutor(8) as pool:
+        futures = [pool.submit(cache.compile, numbered(0)) for _ in range(8)]
+        started.wait()
+        try:
+            with pytest.raises(CancelledError, match="deadline"):
+                cache.compile(numbered(0), timeout=0.02)
+            with pytest.raises(CancelledError, match="cancelled"):
+                cache.compile(numbered(0), cancel=started)
+        finally:
+            finish.set()
+    assert len(calls) == len({id(future.result()) for future in futures}) == 1
+
+
+WORKER = """
+import json, resource, signal, sys
+from common import BYTES, allowed
+from cfgzip_rs import Cache
+
+folder, fate, *grammars = sys.argv[1:]
+cache = Cache(BYTES, folder, memory_bytes=0)
+if fate == "killed":
+    # The kernel kills it inside the write that takes a file past this size.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+print("ready", flush=True)
+sys.stdin.read()
+print(json.dumps({text: sorted(allowed(cache.compile(text).matcher())) for text in grammars}))
+"""
+
+
+def test_eight_processes_on_one_folder_one_killed_mid_write(tmp_path: Path) -> None:
+    grammars = [f"root ::= [\\x{first:02x}-~]+" for first in range(33, 93)]
+    alone = {text: sorted(allowed(compile(text, BYTES).matcher())) for text in grammars}
+    fates = [["killed", numbered(0)]]
+    fates += [["lives", *grammars[n:], *grammars[:n], numbered(0)] for n in range(7)]
+    alone[numbered(0)] = [ord("0")]
+    workers: list[Any] = [
+        subprocess.Popen(
+            [sys.executable, "-c", WORKER, tmp_path, *fate],
+            cwd=Path(__file__).parent,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        for fate in fates
+    ]
+    assert [worker.stdout.readline() for worker in workers] == [b"ready\n"] * 8
+    # The first dies while writing the entry that the others ask for last.
+    workers[0].stdin.close()
+    assert workers[0].wait() == -signal.SIGXFSZ
+    for worker in workers[1:]:
+        worker.stdin.close()
+    assert [json.load(worker.stdout) for worker in workers[1:]] == [alone] * 7
+    assert [worker.wait() for worker in workers[1:]] == [0] * 7
+    assert [path.stat().st_size for path in tmp_path.glob(".*.tmp")] == [100]
+    assert all(has(Cache(BYTES, tmp_path), text) for text in alone)

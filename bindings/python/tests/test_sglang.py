@@ -1,0 +1,151 @@
+"""The SGLang plugin, under SGLang's own plugin loader, requests, grammar manager and mask code.
+
+The scheduler and the model are stood in for: these tests make the scheduler's calls, in its order.
+"""
+
+import argparse
+import json
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import pytest
+import torch
+from common import PERSON, after, allowed, members
+from sglang.srt.constrained.grammar_manager import GrammarManager
+from sglang.srt.managers.req import Req
+from sglang.srt.plugins import load_plugins
+from sglang.srt.runtime_context import get_context, get_parallel
+from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
+from sglang.srt.sampling.host_verify_tree import HostVerifyTree
+from sglang.srt.sampling.sampling_params import SamplingParams
+from sglang.srt.server_args import ServerArgs
+
+from cfgzip_rs import Vocabulary, compile
+
+END = 2
+SIZE = 49152
+
+
+@contextmanager
+def serving(tokenizer: Any, **server_args: Any) -> Iterator[Any]:
+    load_plugins()
+    scheduler = SimpleNamespace(
+        tokenizer=tokenizer,
+        model_config=SimpleNamespace(vocab_size=SIZE, hf_eos_token_id={END}, think_end_ids=None),
+        dp_tp_cpu_group=None,
+        dp_tp_group=SimpleNamespace(world_size=1, first_rank=0, is_first_rank=True),
+        pp_group=None,
+    )
+    with (
+        get_context().override_server_args(grammar_backend="cfgzip", **server_args) as arguments,
+        get_parallel().override(pp_rank=0, tp_rank=0),
+    ):
+        scheduler.server_args = arguments
+        yield GrammarManager(scheduler)
+
+
+@pytest.fixture(scope="module")
+def manager(tokenizer: Any) -> Iterator[Any]:
+    with serving(tokenizer) as manager:
+        yield manager
+
+
+def submit(manager: Any, reasoning: bool = False, **constraint: Any) -> Any:
+    params = SamplingParams(**constraint)
+    request = Req("a", "", array("q", [1]), params, require_reasoning=reasoning)
+    if manager.process_req_with_grammar(request):
+        while not manager.get_ready_grammar_requests():
+            pass  # It sleeps by itself.
+        manager.grammar_queue.remove(request)
+    return request
+
+
+def permitted(*grammars: Any) -> list[set[int]]:
+    logits = torch.zeros(len(grammars), SIZE)
+    build_grammar_mask(list(grammars), vocab_size=SIZE, device="cpu").apply(logits)
+    return [set(row.isfinite().nonzero().flatten().tolist()) for row in logits]
+
+
+def test_the_command_line_takes_the_backend() -> None:
+    load_plugins()
+    parser = argparse.ArgumentParser()
+    ServerArgs.add_cli_args(parser)
+    parsed = parser.parse_args(["--model-path", "m", "--grammar-backend", "cfgzip"])
+    assert parsed.grammar_backend == "cfgzip"
+
+
+def test_a_request_with_a_draft_tree_rollback_and_a_stop(
+    manager: Any, tokenizer: Any, vocabulary: Vocabulary
+) -> None:
+    grammar = submit(manager, json_schema=json.dumps(PERSON)).grammar
+    start = compile(PERSON, vocabulary).matcher()
+    wanted = [*tokenizer.encode('{"name": "Ada", "age": 36, "role": "admin"}'), END]
+    for done, token in enumerate(wanted):
+        expected = [allowed(after(start, wanted[: done + n]), SIZE) for n in range(3)]
+        # The root has an illegal child, and then a chain of two right ones.
+        drafts = [0, 1, *wanted[done:], 1][:4]
+        links = [1, -1, 3, -1], [-1, 2, -1, -1], drafts
+        tree = HostVerifyTree.from_host(*(torch.tensor([row]) for row in links))
+        mask = build_verify_grammar_mask(
+            grammars=[grammar], tree=tree, vocab_size=SIZE, device="cpu"
+        )
+        live = [0, 2, 3][: len(wanted) - done]
+        assert [members(mask.vocab_mask[row].tolist()) for row in live] == expected[: len(live)]
+        assert permitted(None, grammar) == [set(range(SIZE)), expected[0]]
+        with pytest.raises(ValueError, match="token 1 "):
+            grammar.accept_token(1)
+        assert not grammar.try_accept_tokens([token, 1])
+        grammar.accept_token(token)
+    assert grammar.is_terminated() and grammar.current_token == END
+    grammar.rollback(1)
+    assert permitted(grammar) == [{END}]
+
+    # The next request is served from SGLang's cache, with a matcher of its own.
+    again = submit(manager, json_schema=json.dumps(PERSON)).grammar
+    assert again.grammar_stats.is_cache_hit and permitted(again) == [allowed(start, SIZE)]
+
+
+# SGLang's own builders leave out the schema of a tool without parameters.
+CALL = {"begin": "<jupyter_code>", "schema": None, "end": "<jupyter_output>"}
+CALLS = {"structures": [CALL], "triggers": [CALL["begin"]], "at_least_one": True}
+
+
+@pytest.mark.parametrize(
+    ("constraint", "good", "bad"),
+    [
+        ({"json_schema": "$$ANY$$"}, "[1, null]", "[1,]"),
+        ({"regex": "a+\n"}, "aa\n", "aa"),
+        ({"ebnf": 'root ::= "a"+'}, "aa", "b"),
+        ({"ebnf": 'start: "a"+'}, "aa", "b"),
+        ({"structural_tag": json.dumps(CALLS)}, "<jupyter_code>[]<jupyter_output>", "No call."),
+    ],
+)
+def test_each_kind_of_constraint(
+    manager: Any, tokenizer: Any, constraint: Any, good: str, bad: str
+) -> None:
+    grammar = submit(manager, **constraint).grammar
+    assert not grammar.try_accept_tokens([*tokenizer.encode(bad), END])
+    assert grammar.try_accept_tokens([*tokenizer.encode(good), END])
+
+
+def test_a_bad_grammar_aborts_its_request(manager: Any) -> None:
+    for _ in "compiled", "cached":
+        request = submit(manager, ebnf="root ::= absent")
+        assert request.grammar is None and "`absent`" in request.to_finish.message
+
+
+def test_reasoning_is_free_and_the_answer_is_constrained(tokenizer: Any) -> None:
+    options = {"reasoning_parser": "deepseek-r1", "constrained_json_disable_any_whitespace": True}
+    with serving(tokenizer, **options) as manager:
+        grammar = submit(manager, reasoning=True, json_schema='{"const": [1]}').grammar
+        end = manager.grammar_backend.think_end_ids
+        for token in [*tokenizer.encode("Hm."), *end]:
+            assert len(permitted(grammar)[0]) > SIZE - 9
+            grammar.accept_token(token)
+        grammar.accept_token(*tokenizer.encode("["))
+        assert permitted(grammar) == [set(tokenizer.encode("1"))]
+        grammar.rollback(2)
+        assert len(permitted(grammar)[0]) > SIZE - 9
