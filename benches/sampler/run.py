@@ -60,13 +60,18 @@ def torch_sample(logits: torch.Tensor, refused: torch.Tensor) -> torch.Tensor:
     return tokens.gather(-1, torch.multinomial(shares, 1))
 
 
-def median_microseconds(work: Callable[[], object], prepare: Callable[[], object]) -> float:
+def median_microseconds(
+    work: Callable[[], object],
+    prepare: Callable[[], object],
+    # The thread's own time, so that a busy machine does not count against a peer's long calls.
+    clock: Callable[[], float] = time.thread_time,
+) -> float:
     times = []
     for _ in range(9):
         prepare()
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append((time.perf_counter() - start) * 1e6)
+        times.append((clock() - start) * 1e6)
     return statistics.median(times)
 
 
@@ -98,7 +103,14 @@ def compare_on_cpu(workload: Workload) -> bool:
     allowed = f"{1 - refused.float().mean().item():.0%}"
     ratios = their_mask / our_mask, their_draw / our_draw
     print_row(
-        workload.name, allowed, our_mask, their_mask, ratios[0], our_draw, their_draw, ratios[1]
+        workload.name,
+        allowed,
+        our_mask,
+        their_mask,
+        ratios[0],
+        our_draw,
+        their_draw,
+        ratios[1],
     )
     return bool(ratios[0] >= 1.5 and ratios[1] >= 10)
 
@@ -116,13 +128,17 @@ def time_torch_on_gpu(workload: Workload, rows: int) -> float:
 
     for _ in range(20):
         step()
-    return median_microseconds(step, torch.cuda.synchronize)
+    return median_microseconds(step, torch.cuda.synchronize, time.perf_counter)
 
 
 def compare_on_gpu(workload: Workload) -> bool:
     met = True
     for ours in workload.ours["batches"]:
-        rows, classes, bitmasks = ours["rows"], ours["class_route"], ours["bitmask_route"]
+        rows, classes, bitmasks = (
+            ours["rows"],
+            ours["class_route"],
+            ours["bitmask_route"],
+        )
         theirs = time_torch_on_gpu(workload, rows)
         ratios = bitmasks / classes, theirs / ours["sample"]
         masking = classes, bitmasks, ratios[0]
@@ -147,10 +163,16 @@ def main() -> int:
         subprocess.run([arguments.binary.absolute(), "check-gpu"], check=True)
         if not torch.cuda.is_available():
             sys.exit("nothing was timed: this PyTorch finds no GPU")
-        compare, masking = compare_on_gpu, ["Rows", "Class bits µs", "Token bits µs", "Ratio"]
+        compare, masking = (
+            compare_on_gpu,
+            ["Rows", "Class bits µs", "Token bits µs", "Ratio"],
+        )
         print_header("Workload", *masking, "Sample µs", "PyTorch µs", "Ratio", "Device copy µs")
     else:
-        compare, masking = compare_on_cpu, ["Allowed", "Mask µs", "XGrammar µs", "Ratio"]
+        compare, masking = (
+            compare_on_cpu,
+            ["Allowed", "Mask µs", "XGrammar µs", "Ratio"],
+        )
         print_header("Workload", *masking, "Sample µs", "PyTorch µs", "Ratio")
     met = [compare(run_ours(arguments, ids)) for ids in arguments.ids]
     print(f"\nThe speed targets are met on {sum(met)} of {len(met)} workloads.")

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use cfgzip::{CompileOptions, Source, Vocabulary, VocabularyOptions, compile};
+use cfgzip::{Artifact, CompileOptions, Source, Vocabulary, VocabularyOptions, compile};
 use cfgzip_runtime::sampler::SamplingParams;
-use cfgzip_runtime::{LoadOptions, MatcherOptions, OwnedMatcher, OwnedTables};
+use cfgzip_runtime::{MatcherOptions, OwnedMatcher};
 use cfgzip_tests::sampling::normal;
 
 use crate::Result;
@@ -15,7 +15,7 @@ const WIDTH: usize = 128_256;
 const SPREAD: f32 = 3.0;
 
 pub struct Workload {
-    pub artifact: OwnedTables,
+    pub artifact: Artifact,
     /// At evenly spaced steps of the document.
     pub matchers: Vec<OwnedMatcher>,
     /// One row, which every mask is applied to.
@@ -24,7 +24,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub fn new(artifact: OwnedTables, matchers: Vec<OwnedMatcher>) -> Self {
+    pub fn new(artifact: Artifact, matchers: Vec<OwnedMatcher>) -> Self {
         let mut rng = fastrand::Rng::with_seed(0);
         let logits =
             (0..artifact.tables().vocab_size()).map(|_| normal(&mut rng) * SPREAD).collect();
@@ -38,7 +38,6 @@ impl Workload {
         sized.size = Some(WIDTH);
         let vocabulary = Vocabulary::load(vocabulary, &sized)?;
         let artifact = compile(&Source::read(grammar, &options.limits)?, &vocabulary, &options)?;
-        let artifact = OwnedTables::load(artifact.to_bytes(false), &LoadOptions::default())?;
         let text = fs::read_to_string(ids).map_err(|error| format!("{ids}: {error}"))?;
         let tokens: Vec<&str> = text.split_whitespace().collect();
         let mut matcher = artifact.matcher(&MatcherOptions::default())?;

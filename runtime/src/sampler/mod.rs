@@ -28,7 +28,7 @@ use candidates::Candidates;
 pub const MAX_WIDTH: usize = 1 << 21;
 
 /// The tokens that may be drawn.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Allowed<'a> {
     /// Every token.

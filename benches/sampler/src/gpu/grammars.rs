@@ -2,18 +2,16 @@
 
 use std::fmt::Write;
 
-use cfgzip::{CompileOptions, Source, Token, Vocabulary, compile};
+use cfgzip::{Artifact, CompileOptions, Source, Token, Vocabulary, compile};
 use cfgzip_runtime::cuda::{Allowed, ClassMap, Device};
-use cfgzip_runtime::{
-    LoadOptions, MAX_STOP_IDS, MatcherOptions, OwnedMatcher, OwnedTables, TokenClasses,
-};
+use cfgzip_runtime::{MAX_STOP_IDS, MatcherOptions, OwnedMatcher, TokenClasses};
 use cfgzip_tests::sampling::{bitmask_of, pick, random_allowed};
 use fastrand::Rng;
 
 use crate::Result;
 
 pub struct Grammar {
-    pub artifact: OwnedTables,
+    pub artifact: Artifact,
     pub class_map: ClassMap,
 }
 
@@ -71,8 +69,7 @@ impl Grammar {
         };
         let vocabulary = Vocabulary::from_tokens("words", (0..size).map(token).collect(), &[0])?;
         let artifact = compile(&source, &vocabulary, &CompileOptions::default())?;
-        let artifact = OwnedTables::load(artifact.to_bytes(false), &LoadOptions::default())?;
-        Ok(Self { class_map: ClassMap::new(device, &artifact)?, artifact })
+        Ok(Self { class_map: ClassMap::new(device, artifact.owned_tables())?, artifact })
     }
 
     /// A matcher some way in, perhaps terminated. Its stop ids are ordinary tokens, so they share

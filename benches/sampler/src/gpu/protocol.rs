@@ -116,7 +116,7 @@ pub fn uploads_ahead(Bench { engine, device, grammars, rng }: &mut Bench) -> Res
 
     let (grammar, mut rows) = (&grammars.0[2], batch.stage(stream)?);
     let (mut matcher, class_map) =
-        (grammar.matcher(rng)?, ClassMap::new(device, &grammar.artifact)?);
+        (grammar.matcher(rng)?, ClassMap::new(device, grammar.artifact.owned_tables())?);
     let mask = matcher.mask()?;
     let allowed: Vec<bool> = (0..width as u32).map(|token| mask.allows(token)).collect();
     refuse(placement.kind, &mut values[steps], &allowed);
@@ -238,7 +238,7 @@ pub fn errors(Bench { engine, device, grammars, rng }: &mut Bench) -> Result<Str
         );
     }
     assert_eq!(Device::open(2).err(), Some(CudaError::OldDevice(7, 0)));
-    let elsewhere = ClassMap::new(&Device::open(1)?, &fitting.artifact)?;
+    let elsewhere = ClassMap::new(&Device::open(1)?, fitting.artifact.owned_tables())?;
     let pushed = batch.stage(stream)?.push(0, Allowed::Mask(matcher.mask()?, &elsewhere));
     assert_eq!(pushed, Err(CudaError::WrongClassMap));
     Ok("each typed".into())

@@ -56,7 +56,7 @@ fn time_batch(
     let (fresh, logits) = (view(source.address)?, view(target.address)?);
     let (pinned, bits) = (engine.pinned(&bitmasks), engine.tensor(&vec![0u32; bitmasks.len()]));
     let bitmasks = Bitmasks::new(bits.address, [rows, words], words)?;
-    let class_map = ClassMap::new(device, &workload.artifact)?;
+    let class_map = ClassMap::new(device, workload.artifact.owned_tables())?;
     let (mut batch, mut random) = (Batch::new(device, rows, width)?, Random::new(0));
 
     let time = |step: &mut dyn FnMut() -> Result<()>| {
