@@ -57,6 +57,13 @@ pub(super) fn mark_covered(
     Ok(())
 }
 
+/// The oracle of the tests of `diff`.
+#[cfg(test)]
+pub(crate) fn accepts(plain: &Plain<'_>, text: &[u8]) -> bool {
+    let goal = Fact::Whole { symbol: plain.start(), start: 0, end: text.len() };
+    parse(plain, text, &Budget::default()).unwrap().ids.contains_key(&goal)
+}
+
 /// Facts are handled in the order in which they are found. Each pair of a waiting and a found fact
 /// is joined by the later of the two, so that order does not matter.
 fn parse(plain: &Plain<'_>, text: &[u8], budget: &Budget) -> Result<Chart, Error> {

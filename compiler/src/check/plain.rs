@@ -5,16 +5,16 @@ use crate::grammar::{Expr, ExprId, Grammar, Graph, RuleId};
 use crate::limits::Budget;
 
 /// The grammar's expressions come first, then its rules, then the helpers of repeats and graphs.
-pub(super) type Symbol = usize;
+pub(crate) type Symbol = usize;
 
-pub(super) struct Production {
+pub(crate) struct Production {
     pub head: Symbol,
     pub body: Vec<Symbol>,
 }
 
 /// Has exactly the language of the grammar. Loops are left-recursive, and a counted repeat takes
 /// productions in proportion to the logarithm of its count.
-pub(super) struct Plain<'g> {
+pub(crate) struct Plain<'g> {
     pub grammar: &'g Grammar,
     pub productions: Vec<Production>,
     /// For each symbol, the indices of its productions.

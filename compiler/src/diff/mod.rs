@@ -20,8 +20,8 @@ use crate::grammar::{Expr, TokenSet};
 use crate::limits::{Budget, Limits};
 use crate::{CompileOptions, Recognizer, Source};
 
-/// The steps of a search at effort 1.
-const STEPS: u64 = 50_000_000;
+/// The usual length of a search, which is about a second.
+pub(crate) const STEPS: u64 = 50_000_000;
 
 /// What is known of the strings that one grammar accepts and the other does not.
 #[derive(Debug, PartialEq)]
@@ -44,7 +44,7 @@ pub(crate) struct Difference {
 
 pub(crate) fn compare(
     [old, new]: [&Recognizer; 2],
-    effort: u32,
+    steps: u64,
     options: &CompileOptions,
 ) -> Result<Difference, Error> {
     let budget = options.budget();
@@ -53,7 +53,7 @@ pub(crate) fn compare(
         have_same_letters(old, new, &budget),
         &budget,
     )?;
-    let limits = Limits { work: STEPS * u64::from(effort), ..options.limits.clone() };
+    let limits = Limits { work: steps, ..options.limits.clone() };
     let budget = Budget::new(&limits, options.deadline, &options.cancel);
     let mut search = Search::new([old, new], &machine, &budget);
     search.run();

@@ -1,14 +1,16 @@
 //! `cfgzip diff`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use crate::cli::Status;
 use crate::cli::flags::{BudgetFlags, GrammarFlags};
-use crate::cli::input::Language;
+use crate::cli::input::{self, Language};
+use crate::cli::project::Project;
+use crate::cli::report::{self, Finding, Form, Severity};
 use crate::cli::terminal::{self, Output, counted};
-use crate::diff::{self, Answer};
+use crate::diff::{self, Answer, Difference};
 use crate::show::quoted;
 use crate::{CompileOptions, Error, Format, GrammarOptions};
 
@@ -24,9 +26,15 @@ pub(crate) struct Arguments {
     /// Search N times as long before giving up; 1 is about a second
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     effort: u32,
-    /// Print the result as JSON
-    #[arg(long)]
+    /// How the result is printed
+    #[arg(long, value_name = "FORM", default_value = "human")]
+    output: Form,
+    /// Short for `--output json`
+    #[arg(long, conflicts_with = "output")]
     json: bool,
+    /// The file with the grammars' options [default: the nearest cfgzip.toml in or above this folder]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// The old grammar's format, where it is not the new one's
     #[arg(long, value_name = "F")]
     old_format: Option<Format>,
@@ -45,46 +53,83 @@ enum FailOn {
 }
 
 pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, Error> {
-    let limits = arguments.budget.limits.limits();
-    let (old, new) =
-        (Language::read(&arguments.old, &limits)?, Language::read(&arguments.new, &limits)?);
-    let new_options = arguments.grammar.options();
-    // What `git show` or a shell's `<(…)` gives has no extension to tell its format by.
-    let old_format = arguments.old_format.or(new_options.format).or_else(|| {
-        [&arguments.old, &arguments.new].iter().find_map(|path| Format::of_file(path.to_str()?))
-    });
-    let old_options = GrammarOptions { format: old_format, ..new_options.clone() };
-
+    let project = Project::find(arguments.config.as_deref())?.unwrap_or_default();
+    let options = arguments.budget.start(GrammarOptions::default(), &project.limits);
+    let old = Language::read(&arguments.old, &options.limits)?;
+    let new = Language::read(&arguments.new, &options.limits)?;
     let progress = terminal::progress("comparing", None);
-    let options = arguments.budget.start(GrammarOptions::default(), &limits);
-    let side = |language: &Language, grammar| {
-        language.recognizer(&CompileOptions { grammar, ..options.clone() })
-    };
+    let side = |language: &Language, grammar| language.recognizer(&CompileOptions { grammar, ..options.clone() });
+    let [old_options, new_options] = grammar_options(arguments, &project);
     let sides = [&side(&old, old_options)?, &side(&new, new_options)?];
-    let diff::Difference { lost, gained, positions } =
-        diff::compare(sides, arguments.effort, &options)?;
+    let difference = diff::compare(sides, diff::STEPS * u64::from(arguments.effort), &options)?;
     drop(progress);
 
-    let verdict = match (&lost, &gained) {
+    let findings = findings(&difference, arguments, [&old, &new]);
+    let Difference { lost, gained, positions } = &difference;
+    let verdict = match (lost, gained) {
         (Answer::Witness(_), _) | (_, Answer::Witness(_)) => "different",
         (Answer::None, Answer::None) => "equal",
         _ => "undecided",
     };
-    if arguments.json {
-        let (lost, gained) = (to_json(&lost), to_json(&gained));
-        output.json(&json!({ "verdict": verdict, "only_old": lost, "only_new": gained, "positions": positions }));
-    } else if verdict == "equal" {
-        output.line("equal: both accept the same strings");
-    } else {
-        output.line(format_args!("only the old accepts: {}", in_words(&lost)));
-        output.line(format_args!("only the new accepts: {}", in_words(&gained)));
-        if [&lost, &gained].iter().any(|answer| matches!(answer, Answer::NoneFound { .. })) {
-            let searched = counted(positions, "position");
-            output.line(format_args!("searched {searched} in both grammars, without a proof"));
+    match if arguments.json { Form::Json } else { arguments.output } {
+        Form::Json => {
+            let (lost, gained) = (to_json(lost), to_json(gained));
+            output.json(&json!({ "verdict": verdict, "only_old": lost, "only_new": gained, "positions": positions }));
         }
+        Form::Human if verdict == "equal" => output.line("equal: both accept the same strings"),
+        Form::Human => {
+            output.line(format_args!("only the old accepts: {}", in_words(lost)));
+            output.line(format_args!("only the new accepts: {}", in_words(gained)));
+            if [lost, gained].iter().any(|answer| matches!(answer, Answer::NoneFound { .. })) {
+                let searched = counted(*positions, "position");
+                output.line(format_args!("searched {searched} in both grammars, without a proof"));
+            }
+        }
+        form => report::print(&findings, form, &format!("{verdict}: {}", input::name(&arguments.new)), output),
     }
-    let found = |answer| matches!(answer, &Answer::Witness(_));
-    Ok(Status::failed_if(found(&lost) || (found(&gained) && arguments.fail_on == FailOn::Any)))
+    Ok(Status::failed_if(findings.iter().any(Finding::is_error)))
+}
+
+/// An old grammar that the project does not list is taken for an earlier version of the new one.
+/// Even its format is the new one's if it has no extension, as when it comes from `git show`.
+fn grammar_options(arguments: &Arguments, project: &Project) -> [GrammarOptions; 2] {
+    let listed = |path: &Path| {
+        let path = path.canonicalize().ok()?;
+        let entry = project.grammars.iter().find(|entry| entry.path.canonicalize().is_ok_and(|it| it == path))?;
+        Some(entry.options.clone())
+    };
+    let by_extension = |path: &Path| Format::of_file(&path.to_string_lossy());
+    let new = listed(&arguments.new).unwrap_or_default();
+    let old = listed(&arguments.old).unwrap_or_else(|| {
+        match (by_extension(&arguments.old), by_extension(&arguments.new)) {
+            (None, format) => GrammarOptions { format: new.format.or(format), ..new.clone() },
+            (old_format, new_format) if old_format == new_format => new.clone(),
+            _ => GrammarOptions::default(),
+        }
+    });
+    let [old, new] = [old, new].map(|options| arguments.grammar.over(options));
+    [GrammarOptions { format: arguments.old_format.or(old.format), ..old }, new]
+}
+
+/// The witnesses, placed where the new text first departs from the old.
+fn findings(difference: &Difference, arguments: &Arguments, languages: [&Language; 2]) -> Vec<Finding> {
+    let [old, new] = languages.map(|language| match language {
+        Language::Grammar(source) => source.text().as_bytes(),
+        Language::Artifact(_) => b"",
+    });
+    let shared = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let location = input::locate(&input::name(&arguments.new), new, shared);
+    let gain = if arguments.fail_on == FailOn::Any { Severity::Error } else { Severity::Warning };
+    let kinds = [
+        (&difference.lost, "strings-lost", "no longer", Severity::Error),
+        (&difference.gained, "strings-gained", "now", gain),
+    ];
+    let finding = |(answer, name, when, severity): (&Answer, _, _, _)| {
+        let Answer::Witness(text) = answer else { return None };
+        let message = format!("the grammar {when} accepts {}", quoted(text));
+        Some(Finding { severity, ..Finding::error(name, message, Some(location.clone())) })
+    };
+    kinds.into_iter().filter_map(finding).collect()
 }
 
 fn in_words(answer: &Answer) -> String {

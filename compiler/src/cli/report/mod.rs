@@ -31,7 +31,7 @@ pub(super) struct Finding {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Form {
-    /// With the source line underlined
+    /// For people
     Human,
     /// One JSON object
     Json,
