@@ -67,13 +67,14 @@ impl Sink {
         }
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
+        folder.metadata()?;
         let mut builder = tempfile::Builder::new();
         builder.prefix(".cfgzip-").suffix(".tmp");
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         // The error's own text would name the temporary file.
-        let file =
-            builder.tempfile_in(folder.unwrap_or(Path::new("."))).map_err(|cause| cause.kind())?;
+        let file = builder.tempfile_in(folder).map_err(|cause| cause.kind())?;
         Ok(Self::Temporary { file, target })
     }
 }

@@ -67,12 +67,15 @@ impl Letters {
         input: &Input<'_>,
         findings: &mut Findings,
     ) -> Result<(), Error> {
-        let mut events = Vec::new();
+        const MOST_UNKNOWN: usize = 100;
+        let (mut events, mut unknown) = (Vec::new(), Vec::new());
         for (index, terminal) in terminals.iter().enumerate() {
             let place = || input.source.locate(terminal.span);
             input.budget.spend(vocabulary.size() / 8)?;
-            let ranges =
-                listed_ids(&terminal.tokens, vocabulary).map_err(|error| error.at(place()))?;
+            let ranges = listed_ids(&terminal.tokens, vocabulary).unwrap_or_else(|error| {
+                unknown.extend((unknown.len() < MOST_UNKNOWN).then(|| error.at(place())));
+                Vec::new()
+            });
             let listed = |id: &&u32| ranges.iter().any(|&(lo, hi)| (lo..=hi).contains(id));
             if let Some(id) = vocabulary.stop_ids().iter().find(listed)
                 && !terminal.negated
@@ -85,6 +88,11 @@ impl Letters {
             }
             events
                 .extend(ranges.iter().flat_map(|&(lo, hi)| [(lo, index, 1), (hi + 1, index, -1)]));
+        }
+        let mut unknown = unknown.into_iter();
+        if let Some(first) = unknown.next() {
+            findings.errors.extend(unknown);
+            return Err(first);
         }
         events.sort_unstable_by(|a, b| b.cmp(a));
 

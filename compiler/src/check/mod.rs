@@ -4,6 +4,7 @@ mod ambiguity;
 pub(crate) mod coverage;
 pub(crate) mod plain;
 mod rules;
+mod spelling;
 
 use self::plain::Plain;
 use self::rules::Analysis;
@@ -53,7 +54,7 @@ fn analyse(
     }
     // Only GBNF keeps the shape of its rules through errors, and only if it has a start rule.
     let is_sound = findings.errors.is_empty();
-    if !is_sound && !(is_gbnf && gbnf::has_start(&grammar, &options.grammar)) {
+    if !(is_sound || is_gbnf && gbnf::has_start(&grammar, &options.grammar)) {
         return Ok(None);
     }
 
@@ -129,15 +130,34 @@ fn errors(source: &Source, vocabulary: &Vocabulary, options: &CompileOptions) ->
     let (budget, mut findings) = (&options.budget(), Findings::default());
     let mut context =
         Context { source, options: &options.grammar, budget, findings: &mut findings };
-    let last = match formats::parse(&mut context) {
-        Ok(grammar) if findings.errors.is_empty() => {
-            let vocabulary = Some(vocabulary);
-            let input =
-                automaton::Input { grammar: &grammar, source, vocabulary, inline: false, budget };
-            automaton::build(&input, &mut findings).err()
-        }
-        parsed => parsed.err(),
+    let parsed = formats::parse(&mut context);
+    let (Ok(grammar), []) = (&parsed, &findings.errors[..]) else {
+        return findings.errors.into_iter().chain(parsed.err()).collect();
     };
-    findings.errors.extend(last);
-    findings.errors
+    let input =
+        automaton::Input { grammar, source, vocabulary: Some(vocabulary), inline: false, budget };
+    automaton::build(&input, &mut findings).err().into_iter().chain(findings.errors).collect()
+}
+
+/// The warnings of `artifact`, with a place for the one that a compile gives none.
+pub(crate) fn warnings(
+    artifact: &Artifact,
+    source: &Source,
+    vocabulary: &Vocabulary,
+    options: &CompileOptions,
+) -> Vec<Warning> {
+    let unspellable_rule = || {
+        let (budget, findings) = (&options.budget(), &mut Findings::default());
+        let grammar =
+            formats::parse(&mut Context { source, options: &options.grammar, budget, findings })
+                .ok()?;
+        let rule =
+            spelling::first_unspellable_rule(&Plain::new(&grammar, budget).ok()?, vocabulary)?;
+        Some(source.locate(grammar.rule(rule).span))
+    };
+    let mut warnings = artifact.warnings().to_vec();
+    for warning in warnings.iter_mut().filter(|warning| warning.name == "unspellable") {
+        warning.location = warning.location.take().or_else(unspellable_rule);
+    }
+    warnings
 }

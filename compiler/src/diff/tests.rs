@@ -20,13 +20,19 @@ fn compile(name: &str, text: &str) -> Option<Compiled> {
 }
 
 fn answers(old: &Compiled, new: &Compiled, steps: u64) -> [Answer; 2] {
-    let difference = compare([&old.recognizer, &new.recognizer], steps, &CompileOptions::default()).unwrap();
+    let difference =
+        compare([&old.recognizer, &new.recognizer], steps, &CompileOptions::default()).unwrap();
     [difference.lost, difference.gained]
 }
 
 /// Checks both answers against the oracle's verdicts on the witnesses and on `texts`. Returns
 /// whether one of `texts` shows a difference.
-fn verify(sides: [&Compiled; 2], answers: &[Answer; 2], texts: impl IntoIterator<Item = Vec<u8>>, case: &str) -> bool {
+fn verify(
+    sides: [&Compiled; 2],
+    answers: &[Answer; 2],
+    texts: impl IntoIterator<Item = Vec<u8>>,
+    case: &str,
+) -> bool {
     let plain = sides.map(|side| Plain::new(&side.grammar, &Budget::default()).unwrap());
     let only = |text: &[u8]| match plain.each_ref().map(|plain| accepts(plain, text)) {
         [true, false] => Some(0),
@@ -59,12 +65,27 @@ fn equality_is_claimed_only_with_a_proof() {
     let cases = [
         (r#"root ::= ("a" "b")* "a""#, "n.regex", "a(ba)*", [Answer::None, Answer::None]),
         (r#"root ::= "a"{0,3000}"#, "n.regex", "(a{0,30}){100}", [Answer::None, Answer::None]),
-        (r#"root ::= "a"{3000}"#, "n.regex", "a{3000}a?", [Answer::None, witness(&"a".repeat(3001))]),
+        (
+            r#"root ::= "a"{3000}"#,
+            "n.regex",
+            "a{3000}a?",
+            [Answer::None, witness(&"a".repeat(3001))],
+        ),
         (nested, "n.lark", r#"start: "x" | "(" start ")""#, [Answer::None, Answer::None]),
         (nested, "n.gbnf", r#"root ::= "(" root ")" | "y""#, [witness("x"), witness("y")]),
         (nested, "n.regex", r"x|\(x\)|\(\(x\)\)", [witness("(((x)))"), Answer::None]),
-        (r#"root ::= "true" | "null""#, "n.json", r#"{"type": "boolean"}"#, [witness("null"), witness("false")]),
-        ("root ::= <a> !<b>* <b>", "n.gbnf", "root ::= <a> x* <b>\nx ::= !<b>", [Answer::None, Answer::None]),
+        (
+            r#"root ::= "true" | "null""#,
+            "n.json",
+            r#"{"type": "boolean"}"#,
+            [witness("null"), witness("false")],
+        ),
+        (
+            "root ::= <a> !<b>* <b>",
+            "n.gbnf",
+            "root ::= <a> x* <b>\nx ::= !<b>",
+            [Answer::None, Answer::None],
+        ),
     ];
     for (old, name, new, expected) in cases {
         let (old, new) = (compile("o.gbnf", old).unwrap(), compile(name, new).unwrap());
@@ -78,7 +99,10 @@ fn equality_is_claimed_only_with_a_proof() {
     ];
     for (old, new) in unproved {
         let found = answers(&compile("o", old).unwrap(), &compile("n", new).unwrap(), 1_000_000);
-        assert!(found.iter().all(|answer| matches!(answer, Answer::NoneFound { .. })), "{new}: {found:?}");
+        assert!(
+            found.iter().all(|answer| matches!(answer, Answer::NoneFound { .. })),
+            "{new}: {found:?}"
+        );
     }
 }
 
@@ -87,11 +111,14 @@ fn every_claim_holds_on_all_short_texts_of_random_grammars() {
     fn rules(random: &mut Rng) -> Vec<String> {
         let atoms = ["\"a\"", "\"b\"", "\"a\"", "[ab]", "\"\"", "root", "x", "y"];
         let suffixes = ["", "", "", "", "?", "*", "{2}", "{0,3}", "{1,4}", "{3,}"];
-        let mut item = || atoms[random.usize(..atoms.len())].to_owned() + suffixes[random.usize(..suffixes.len())];
+        let mut item = || {
+            atoms[random.usize(..atoms.len())].to_owned() + suffixes[random.usize(..suffixes.len())]
+        };
         let rule = |name| format!("{name} ::= {} {} {} | {}\n", item(), item(), item(), item());
         ["root", "x", "y"].map(rule).into()
     }
-    let spell = |number: u32| format!("{number:b}")[1..].replace('0', "a").replace('1', "b").into_bytes();
+    let spell =
+        |number: u32| format!("{number:b}")[1..].replace('0', "a").replace('1', "b").into_bytes();
     let (mut proofs, mut witnesses) = (0, 0);
     for seed in 0..150 {
         let mut random = Rng::with_seed(seed);
@@ -99,7 +126,9 @@ fn every_claim_holds_on_all_short_texts_of_random_grammars() {
         let changed = random.usize(..3);
         (0..3).filter(|&rule| rule != changed).for_each(|rule| new[rule].clone_from(&old[rule]));
         let (old, new) = (old.concat(), new.concat());
-        let (Some(before), Some(after)) = (compile("o", &old), compile("n", &new)) else { continue };
+        let (Some(before), Some(after)) = (compile("o", &old), compile("n", &new)) else {
+            continue;
+        };
         let found = answers(&before, &after, 300_000);
         verify([&before, &after], &found, (1..64).map(spell), &format!("{old}\n{new}"));
         proofs += found.iter().filter(|&answer| *answer == Answer::None).count();
@@ -111,7 +140,10 @@ fn every_claim_holds_on_all_short_texts_of_random_grammars() {
 /// One slip of the kind that an edit makes, in a line that is not a comment.
 fn mutate(text: &str, random: &mut Rng) -> String {
     let lines = text.lines().filter(|line| !line.starts_with('#'));
-    let mut words: Vec<_> = lines.flat_map(|line| line.split(' ').filter(|it| !it.is_empty()).chain(["\n"])).map(String::from).collect();
+    let mut words: Vec<_> = lines
+        .flat_map(|line| line.split(' ').filter(|it| !it.is_empty()).chain(["\n"]))
+        .map(String::from)
+        .collect();
     let (at, other) = (random.usize(..words.len()), random.usize(..words.len()));
     let other = words[other].clone();
     let word = &mut words[at];
@@ -120,7 +152,10 @@ fn mutate(text: &str, random: &mut Rng) -> String {
         0 => word.clear(),
         1 => *word = other,
         2 => *word += &format!(" {} {other}", ["", "|"][random.usize(..2)]),
-        3 => *word = word.trim_end_matches(['*', '+', '?']).to_owned() + ["", "*", "+", "?"][random.usize(..4)],
+        3 => {
+            *word = word.trim_end_matches(['*', '+', '?']).to_owned()
+                + ["", "*", "+", "?"][random.usize(..4)]
+        }
         4 => _ = word.remove(place),
         _ => word.insert(place, random.alphanumeric()),
     }
@@ -140,12 +175,15 @@ fn mutations_of_the_library_are_found() {
         let compiled = mutants.filter_map(|text| Some((compile(name, &text)?, text)));
         for (seed, (new, text)) in (0..MUTANTS_EACH).zip(compiled) {
             let answers = answers(&old, &new, STEPS / 10);
-            let sample = |index| [&old, &new][index as usize % 2].recognizer.sample(seed * 100 + index).unwrap();
+            let sample = |index| {
+                [&old, &new][index as usize % 2].recognizer.sample(seed * 100 + index).unwrap()
+            };
             let samples = (0..40).map(sample).filter(|text| text.len() < 200);
             // A witness that the oracle has confirmed would make every find count itself.
             if verify([&old, &new], &answers, samples, &text) {
                 different += 1;
-                found += usize::from(answers.iter().any(|answer| matches!(answer, Answer::Witness(_))));
+                found +=
+                    usize::from(answers.iter().any(|answer| matches!(answer, Answer::Witness(_))));
             }
         }
     }

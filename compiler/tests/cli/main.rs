@@ -42,8 +42,14 @@ impl Sandbox {
 
     /// Standard output of a run that ends with `status`.
     fn run(&self, arguments: &[&str], status: i32) -> String {
-        let Output { status: found, stdout, stderr } = self.command(PROGRAM).args(arguments).output().unwrap();
-        assert_eq!(found.code(), Some(status), "{arguments:?}: {}", String::from_utf8_lossy(&stderr));
+        let Output { status: found, stdout, stderr } =
+            self.command(PROGRAM).args(arguments).output().unwrap();
+        assert_eq!(
+            found.code(),
+            Some(status),
+            "{arguments:?}: {}",
+            String::from_utf8_lossy(&stderr)
+        );
         String::from_utf8(stdout).unwrap()
     }
 

@@ -32,13 +32,20 @@ fn a_dump_has_the_mask_before_each_token_and_at_the_end() {
 fn json_reports_have_their_fields() {
     let sandbox = with_artifact(r#"root ::= "a" [bc]?"#);
     let inspected = sandbox.json(&["inspect", "g.cfgz", "--json"], 0);
-    assert_eq!([&inspected["classes"], &inspected["states"], &inspected["format_version"]], [3, 3, 1]);
+    assert_eq!(
+        [&inspected["classes"], &inspected["states"], &inspected["format_version"]],
+        [3, 3, 1]
+    );
     assert_eq!(inspected["bytes"], sandbox.read("g.cfgz").len());
     assert_eq!(inspected["largest_classes"][0]["representative"], json!({"id": 98, "text": "b"}));
 
-    let compiled = sandbox.json(&["compile", "g.gbnf", "--tokenizer", "bytes", "--stop", "0", "--stop", "1", "--json"], 0);
+    let compiled = sandbox.json(
+        &["compile", "g.gbnf", "--tokenizer", "bytes", "--stop", "0", "--stop", "1", "--json"],
+        0,
+    );
     assert_eq!([&compiled["output"], &compiled["stop_ids"]], [&json!("g.cfgz"), &json!([0, 1])]);
-    let failed = sandbox.json(&["compile", "g.gbnf", "--tokenizer", "bytes", "--start", "x", "--json"], 1);
+    let failed =
+        sandbox.json(&["compile", "g.gbnf", "--tokenizer", "bytes", "--start", "x", "--json"], 1);
     assert_eq!(failed["errors"][0]["name"], "undefined-rule");
 
     sandbox.write("one", "97\n");
@@ -47,7 +54,8 @@ fn json_reports_have_their_fields() {
     assert_eq!(timed["steps"], 3);
     assert!(timed["load_ms"].is_f64() && timed["copy_us"].is_f64());
     for step in ["token_step_us", "class_step_us"] {
-        let [mean, p50, p99, max] = ["mean", "p50", "p99", "max"].map(|it| timed[step][it].as_f64().unwrap());
+        let [mean, p50, p99, max] =
+            ["mean", "p50", "p99", "max"].map(|it| timed[step][it].as_f64().unwrap());
         assert!(p50 <= p99 && p99 <= max && mean <= max);
     }
 
@@ -84,7 +92,10 @@ fn a_closed_pipe_ends_the_output_quietly() {
 fn users_text_stays_text_in_every_form() {
     const FILE: &str = "a \"b\",%0A\n::error::\x1b[2J.json";
     let sandbox = Sandbox::new();
-    sandbox.write(FILE, "{\"type\": \"string\", \"format\": \"\\\"%0A\\n::error::\\u001b[2J\u{9b}{0}[x](y)\"}");
+    sandbox.write(
+        FILE,
+        "{\"type\": \"string\", \"format\": \"\\\"%0A\\n::error::\\u001b[2J\u{9b}{0}[x](y)\"}",
+    );
     let print = |form| sandbox.run(&["check", FILE, "--output", form], 0);
     for form in ["human", "json", "github", "sarif"] {
         let printed = print(form);
@@ -92,15 +103,22 @@ fn users_text_stays_text_in_every_form() {
         let commands = printed.lines().filter(|line| line.trim_start().starts_with("::")).count();
         assert_eq!(commands, usize::from(form == "github"), "{printed}");
     }
-    let annotation = "::warning file=a \"b\"%2C%250A%0A%3A%3Aerror%3A%3A\\u{1b}[2J.json,line=1,col=20,";
+    let annotation =
+        "::warning file=a \"b\"%2C%250A%0A%3A%3Aerror%3A%3A\\u{1b}[2J.json,line=1,col=20,";
     assert!(print("github").starts_with(annotation), "{}", print("github"));
 
     let finding = &sandbox.json(&["check", FILE, "--output", "json"], 0)["findings"][0];
-    assert_eq!([&finding["file"], &finding["line"], &finding["column"]], [&json!(FILE), &json!(1), &json!(20)]);
+    assert_eq!(
+        [&finding["file"], &finding["line"], &finding["column"]],
+        [&json!(FILE), &json!(1), &json!(20)]
+    );
 
     let result = &sandbox.json(&["check", FILE, "--output", "sarif"], 0)["runs"][0]["results"][0];
     let place = &result["locations"][0]["physicalLocation"];
-    assert_eq!(place["artifactLocation"]["uri"], "a%20%22b%22%2C%250A%0A%3A%3Aerror%3A%3A%1B%5B2J.json");
+    assert_eq!(
+        place["artifactLocation"]["uri"],
+        "a%20%22b%22%2C%250A%0A%3A%3Aerror%3A%3A%1B%5B2J.json"
+    );
     assert_eq!(place["region"], json!({"startLine": 1, "startColumn": 20, "endColumn": 28}));
     assert!(result["message"]["text"].as_str().unwrap().contains(r"{{0}}[x\]\(y)"), "{result}");
 }
@@ -109,7 +127,13 @@ fn users_text_stays_text_in_every_form() {
 fn dot_labels_stay_inside_their_quotes() {
     let sandbox = with_artifact(r#"root ::= "\"" root "\\" | [&\x1B\n] <[256]>?"#);
     let drawing = sandbox.run(&["inspect", "g.cfgz", "--dot"], 0);
-    for label in [r#"label="\"\\\"\"""#, r#"label="\"\\\\\"""#, r#"label="[\\n\\x1B&amp;]""#, r#"label="token set 0""#, "style=dashed"] {
+    for label in [
+        r#"label="\"\\\"\"""#,
+        r#"label="\"\\\\\"""#,
+        r#"label="[\\n\\x1B&amp;]""#,
+        r#"label="token set 0""#,
+        "style=dashed",
+    ] {
         assert!(drawing.contains(label), "{label} is not in {drawing}");
     }
 }

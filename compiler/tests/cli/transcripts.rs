@@ -33,7 +33,8 @@ fn matches(pattern: &str, line: &str) -> bool {
 }
 
 fn run(path: &str) {
-    let markdown = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    let markdown =
+        std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
     let steps = steps(&markdown);
     let mut script = String::from("exec 2>&1\n");
     for (command, _) in &steps {
@@ -43,12 +44,20 @@ fn run(path: &str) {
     let printed = Sandbox::new().command("bash").args(["-c", &script]).output().unwrap().stdout;
     let printed = String::from_utf8_lossy(&printed);
     let outputs: Vec<_> = printed.split_terminator('\0').collect();
-    assert!(!steps.is_empty() && outputs.len() == steps.len(), "{path} did not run to its end:\n{printed}");
+    assert!(
+        !steps.is_empty() && outputs.len() == steps.len(),
+        "{path} did not run to its end:\n{printed}"
+    );
     let mut failures = String::new();
     for ((command, expected), output) in steps.iter().zip(outputs) {
         let lines: Vec<_> = output.lines().collect();
-        if lines.len() != expected.len() || !expected.iter().zip(lines).all(|(it, line)| matches(it, line)) {
-            failures += &format!("$ {command}\n--- expected\n{}\n--- printed\n{output}\n", expected.join("\n"));
+        if lines.len() != expected.len()
+            || !expected.iter().zip(lines).all(|(it, line)| matches(it, line))
+        {
+            failures += &format!(
+                "$ {command}\n--- expected\n{}\n--- printed\n{output}\n",
+                expected.join("\n")
+            );
         }
     }
     assert!(failures.is_empty(), "{path}\n{failures}");

@@ -1,6 +1,5 @@
 //! `cfgzip check`.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -89,7 +88,7 @@ fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
     };
     let mut project = found.unwrap_or_default();
     project.limits = arguments.budget.limits.over(&project.limits);
-    project.tokenizers = tokenizers(&project, arguments);
+    add_tokenizers(&mut project, arguments);
 
     let mut entries = select(&project, &paths)?;
     entries.iter_mut().for_each(|entry| apply_flags(entry, arguments));
@@ -108,19 +107,18 @@ fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
     Ok(parallel::map("checking", &entries, arguments.threads, check))
 }
 
-/// The project's tokenizers and those of `--tokenizer`, with the flags applied.
-fn tokenizers(project: &Project, arguments: &Arguments) -> BTreeMap<String, Tokenizer> {
-    let given = arguments
-        .tokenizer
-        .iter()
-        .map(|name| (name, PathBuf::from(name), VocabularyOptions::default()));
-    let listed =
-        project.tokenizers.iter().map(|(name, it)| (name, it.source.clone(), it.options.clone()));
-    let with_flags = |(name, source, options): (&String, _, _)| {
-        let options = VocabularyOptions { limits: project.limits.clone(), ..options };
-        (name.clone(), Tokenizer::new(source, arguments.vocabulary.over(options)))
-    };
-    given.chain(listed).map(with_flags).collect()
+/// Adds those of `--tokenizer` to the project's, and applies the flags to all.
+fn add_tokenizers(project: &mut Project, arguments: &Arguments) {
+    for name in &arguments.tokenizer {
+        let given = || Tokenizer::new(name.into(), VocabularyOptions::default(), None);
+        project.tokenizers.entry(name.clone()).or_insert_with(given);
+    }
+    for Tokenizer { options, .. } in project.tokenizers.values_mut() {
+        *options = VocabularyOptions {
+            limits: project.limits.clone(),
+            ..arguments.vocabulary.over(options.clone())
+        };
+    }
 }
 
 /// The entries of the grammars that `paths` name, each once. A grammar that the project does not

@@ -58,7 +58,9 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     let old = Language::read(&arguments.old, &options.limits)?;
     let new = Language::read(&arguments.new, &options.limits)?;
     let progress = terminal::progress("comparing", None);
-    let side = |language: &Language, grammar| language.recognizer(&CompileOptions { grammar, ..options.clone() });
+    let side = |language: &Language, grammar| {
+        language.recognizer(&CompileOptions { grammar, ..options.clone() })
+    };
     let [old_options, new_options] = grammar_options(arguments, &project);
     let sides = [&side(&old, old_options)?, &side(&new, new_options)?];
     let difference = diff::compare(sides, diff::STEPS * u64::from(arguments.effort), &options)?;
@@ -85,7 +87,12 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
                 output.line(format_args!("searched {searched} in both grammars, without a proof"));
             }
         }
-        form => report::print(&findings, form, &format!("{verdict}: {}", input::name(&arguments.new)), output),
+        form => report::print(
+            &findings,
+            form,
+            &format!("{verdict}: {}", input::name(&arguments.new)),
+            output,
+        ),
     }
     Ok(Status::failed_if(findings.iter().any(Finding::is_error)))
 }
@@ -95,7 +102,10 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
 fn grammar_options(arguments: &Arguments, project: &Project) -> [GrammarOptions; 2] {
     let listed = |path: &Path| {
         let path = path.canonicalize().ok()?;
-        let entry = project.grammars.iter().find(|entry| entry.path.canonicalize().is_ok_and(|it| it == path))?;
+        let entry = project
+            .grammars
+            .iter()
+            .find(|entry| entry.path.canonicalize().is_ok_and(|it| it == path))?;
         Some(entry.options.clone())
     };
     let by_extension = |path: &Path| Format::of_file(&path.to_string_lossy());
@@ -112,7 +122,11 @@ fn grammar_options(arguments: &Arguments, project: &Project) -> [GrammarOptions;
 }
 
 /// The witnesses, placed where the new text first departs from the old.
-fn findings(difference: &Difference, arguments: &Arguments, languages: [&Language; 2]) -> Vec<Finding> {
+fn findings(
+    difference: &Difference,
+    arguments: &Arguments,
+    languages: [&Language; 2],
+) -> Vec<Finding> {
     let [old, new] = languages.map(|language| match language {
         Language::Grammar(source) => source.text().as_bytes(),
         Language::Artifact(_) => b"",

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::flags::LimitFlags;
-use crate::cli::terminal::Output;
+use crate::cli::terminal::{Output, counted};
 use crate::cli::{Status, describe, dot, input};
 use crate::{Artifact, Error, Vocabulary};
 
@@ -113,10 +113,8 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     ));
     output.line(format_args!("vocabulary   {vocabulary}: {vocab_size} ids, stop ids {stop_ids:?}"));
     output.line(format_args!("fingerprint  {fingerprint}"));
-    output.line(format_args!(
-        "automaton    {} states in {} modules",
-        summary.states, summary.modules
-    ));
+    let (states, modules) = (counted(summary.states, "state"), counted(summary.modules, "module"));
+    output.line(format_args!("automaton    {states} in {modules}"));
     output.line(format_args!(
         "classes      {}; class 0 has the {never_allowed} ids that match nothing",
         summary.classes

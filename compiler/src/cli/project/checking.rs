@@ -153,13 +153,16 @@ fn compile_for(
     options: &CompileOptions,
     checked: &mut Checked,
 ) {
-    let vocabulary = project.tokenizers[tokenizer].vocabulary().map_err(|error| vec![error]);
-    let artifact =
-        match vocabulary.and_then(|vocabulary| check::compile(source, vocabulary, options)) {
-            Ok(artifact) => artifact,
-            Err(errors) => return errors.into_iter().for_each(|error| checked.add_error(error)),
-        };
-    checked.findings.extend(artifact.warnings().iter().cloned().map(Finding::from));
+    let vocabulary = match project.tokenizers[tokenizer].vocabulary() {
+        Ok(vocabulary) => vocabulary,
+        Err(error) => return checked.add_error(error),
+    };
+    let artifact = match check::compile(source, vocabulary, options) {
+        Ok(artifact) => artifact,
+        Err(errors) => return errors.into_iter().for_each(|error| checked.add_error(error)),
+    };
+    let warnings = check::warnings(&artifact, source, vocabulary, options);
+    checked.findings.extend(warnings.into_iter().map(Finding::from));
     let mut budget = |name, what, limit: Option<usize>, measure: &dyn Fn() -> usize| {
         if let Some((limit, amount)) =
             limit.map(|limit| (limit, measure())).filter(|(limit, amount)| amount > limit)

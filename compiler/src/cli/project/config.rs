@@ -91,6 +91,7 @@ pub(super) fn read(path: &Path) -> Result<Project, Error> {
 }
 
 fn read_tokenizer(project: &Project, value: Spanned<DeValue<'_>>) -> Result<Tokenizer, Error> {
+    let listed_at = project.config.locate(to_span(value.span()));
     let (source, flags) = match value.get_ref().as_str() {
         Some(source) => (source.to_owned(), TokenizerFlags::default()),
         None => {
@@ -103,7 +104,7 @@ fn read_tokenizer(project: &Project, value: Spanned<DeValue<'_>>) -> Result<Toke
     };
     let beside = project.folder.join(&source);
     let source = if source != "bytes" && beside.exists() { beside } else { source.into() };
-    Ok(Tokenizer::new(source, flags.options(&project.limits)))
+    Ok(Tokenizer::new(source, flags.options(&project.limits), Some(listed_at)))
 }
 
 /// Gives an entry for each file that the table's path matches.

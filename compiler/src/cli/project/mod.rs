@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 use self::levels::Levels;
 use crate::source::Span;
-use crate::{Error, GrammarOptions, Limits, Source, Vocabulary, VocabularyOptions};
+use crate::{Error, GrammarOptions, Limits, Location, Source, Vocabulary, VocabularyOptions};
 
 pub(super) const CONFIG_NAME: &str = "cfgzip.toml";
 
@@ -66,17 +66,22 @@ pub(super) struct Example {
 pub(super) struct Tokenizer {
     pub source: PathBuf,
     pub options: VocabularyOptions,
+    /// Where `cfgzip.toml` lists it.
+    pub listed_at: Option<Location>,
     loaded: OnceLock<Result<Vocabulary, Error>>,
 }
 
 impl Tokenizer {
-    pub fn new(source: PathBuf, options: VocabularyOptions) -> Self {
-        Self { source, options, loaded: OnceLock::new() }
+    pub fn new(source: PathBuf, options: VocabularyOptions, listed_at: Option<Location>) -> Self {
+        Self { source, options, listed_at, loaded: OnceLock::new() }
     }
 
     pub fn vocabulary(&self) -> Result<&Vocabulary, Error> {
         let load = || Vocabulary::load(&self.source, &self.options);
-        self.loaded.get_or_init(load).as_ref().map_err(Error::clone)
+        self.loaded
+            .get_or_init(load)
+            .as_ref()
+            .map_err(|error| self.listed_at.iter().cloned().fold(error.clone(), Error::at))
     }
 }
 

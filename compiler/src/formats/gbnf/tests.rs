@@ -111,6 +111,33 @@ fn the_dialect_settles_conflicts() {
 }
 
 #[test]
+fn functions_mean_what_they_do_in_xgrammar() {
+    let cases: [(_, &[&str], &[&str]); 7] = [
+        (r#"Regex("^a.\\d$")"#, &["a\n1", "a\"2"], &["A.1", "a.x"]),
+        (r#"Regex("a.", flags="i")"#, &["A."], &["a\n"]),
+        (r#"Regex("a.", json_string=true)"#, &["aé"], &["a\"", "a\\", "a\t"]),
+        (r#"Substring("ab", "c", "d")"#, &["", "ab", "cd", "abcd"], &["a", "bc", "abd"]),
+        (r#"TagDispatch(("<f", x))"#, &["", "<", "a<fxb<fx"], &["<f", "<fy"]),
+        (r#"TagDispatch(("<f", x), loop_after_dispatch=false)"#, &["a<fx"], &["a<fxb"]),
+        (r#"TagDispatch(("<f", x), excludes=("no",))"#, &["on<fx"], &["a no"]),
+    ];
+    for (body, accepted, rejected) in cases {
+        let source = Source::new("g", format!("root ::= {body}\nx ::= \"x\""));
+        let recognizer = crate::Recognizer::new(&source, &Default::default()).unwrap();
+        let accepts =
+            |text: &&str| recognizer.judge(text.as_bytes()).unwrap() == crate::Verdict::Accepted;
+        assert!(accepted.iter().all(accepts) && !rejected.iter().any(accepts), "{body}");
+    }
+    assert_eq!(
+        reading(
+            "root ::= TokenTagDispatch((5, root), excludes=(7,), loop_after_dispatch=false)",
+            Dialect::LlamaCpp
+        ),
+        "(![(7, 7), (5, 5)]{0,} ([(5, 5)] root){0,1})"
+    );
+}
+
+#[test]
 fn errors_name_the_place_and_the_cause() {
     let cases = [
         ("", "g:1:1: the grammar is empty"),
@@ -137,6 +164,8 @@ fn errors_name_the_place_and_the_cause() {
         (r"root ::= [\p{Nope}]", r"g:1:11: `\p{Nope}` is not a Unicode property"),
         ("root ::= <[9-5]>", "g:1:10: `<[9-5]>` is not a list of token ids"),
         ("root ::= Token(\"a\")", "g:1:10: `\"a\"` is not a token id"),
+        ("root ::= Regex(\"a\", flag=\"i\")", "g:1:10: `Regex` has no argument `flag`"),
+        ("root ::= TagDispatch(\"a\")", "g:1:10: expected a pair of a trigger and a rule"),
         ("root[lazy] ::= \"a\"", "g:1:5: the rule attribute `lazy` is not supported"),
         ("root ::= \"a\" b ::= \"b\"\nb ::= \"\"", "g:1:16: unexpected `::=`"),
         ("root ::= 'a'", "g:1:10: unexpected `'` (strings take double quotes)"),

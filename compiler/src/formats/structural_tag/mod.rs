@@ -1,6 +1,7 @@
 //! Structural tags: free text with tagged parts, in XGrammar's tree form and in the older form
 //! with `structures` and `triggers`.
 
+pub(super) mod dispatch;
 mod embedded;
 mod node;
 mod scanner;

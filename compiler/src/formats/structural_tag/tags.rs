@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Lowering;
 use super::node::Field;
 use super::text::non_empty;
+use super::{Lowering, dispatch};
 use crate::error::{Error, ErrorKind};
 use crate::grammar::{Expr, ExprId, Grammar, TokenSet, TokenTerminal};
 
@@ -108,7 +108,12 @@ impl Lowering<'_, '_> {
             triggers.push(tag.require("begin")?.require("token")?);
         }
         let other = self.other_token(node, ends, &triggers)?;
-        let free = self.token_dispatch(other, tags, !node.flag("stop_after_first", false)?);
+        let free = dispatch::tokens(
+            &mut self.grammar,
+            other,
+            tags,
+            !node.flag("stop_after_first", false)?,
+        );
         self.with_first_tag(node, tags, free)
     }
 
@@ -146,15 +151,6 @@ impl Lowering<'_, '_> {
             cases.push(self.grammar.sequence([head, format]));
         }
         let other = self.other_token(node, &[], &triggers)?;
-        Ok(self.token_dispatch(other, &cases, node.flag("loop", true)?))
-    }
-
-    /// Free tokens with any number of `cases` among them, or if it does not loop at most one after.
-    fn token_dispatch(&mut self, other: ExprId, cases: &[ExprId], loops: bool) -> ExprId {
-        let case = self.grammar.choice(cases.iter().copied());
-        let (inside, last) = if loops { (case, Grammar::EMPTY) } else { (Grammar::NOTHING, case) };
-        let step = self.grammar.choice([other, inside]);
-        let parts = [self.grammar.repeat(step, 0, None), self.grammar.repeat(last, 0, Some(1))];
-        self.grammar.sequence(parts)
+        Ok(dispatch::tokens(&mut self.grammar, other, &cases, node.flag("loop", true)?))
     }
 }

@@ -1,11 +1,11 @@
 //! Fixed strings, which may name special tokens, and free text.
 
-use super::Lowering;
 use super::node::Field;
 use super::scanner::Scanner;
+use super::{Lowering, dispatch};
 use crate::error::{Error, ErrorKind};
 use crate::formats::regex::spell_plainly;
-use crate::grammar::{Expr, ExprId, Grammar, Graph, TokenSet, TokenTerminal};
+use crate::grammar::{Expr, ExprId, TokenSet, TokenTerminal};
 use crate::regular::Language;
 
 /// The first part of `text` that is shaped like a special token, `<|name|>` or `[NAME]`, as
@@ -67,8 +67,6 @@ impl Lowering<'_, '_> {
         Ok(free.to_expr(&mut self.grammar, spell_plainly))
     }
 
-    /// Free text in which a trigger must be the start of its expression. After that the text goes
-    /// on if it `loops`, and otherwise ends.
     pub fn dispatch(
         &mut self,
         node: Field<'_>,
@@ -76,23 +74,13 @@ impl Lowering<'_, '_> {
         cases: &[(&str, ExprId)],
         loops: bool,
     ) -> Result<ExprId, Error> {
-        let budget = self.context.budget;
-        let triggers: Vec<_> = cases.iter().map(|&(trigger, _)| trigger).collect();
-        let scanner = Scanner::new(&triggers, &Self::excluded(node, ends)?, budget)?;
-        let label = |(from, first, last, to)| (from, self.grammar.chars([(first, last)]), to);
-        let mut edges: Vec<_> = scanner.edges().map(label).collect();
-        let mut accepting = vec![true; scanner.len() + 1];
-        let after = if loops { 0 } else { scanner.len() as u32 };
-        for (index, &(trigger, expr)) in cases.iter().enumerate() {
-            let entry = accepting.len() as u32;
-            accepting.push(false);
-            edges.push((entry, expr, after));
-            budget.spend(scanner.len().saturating_mul(2 * trigger.len()))?;
-            let ready = scanner.free_states().filter(|&state| scanner.fires(state, index, trigger));
-            edges.extend(ready.map(|state| (state, Grammar::EMPTY, entry)));
-            budget.check_memory(size_of_val(&edges[..]))?;
-        }
-        Ok(self.grammar.add(Expr::Graph(Box::new(Graph { accepting, edges }))))
+        dispatch::text(
+            &mut self.grammar,
+            cases,
+            &Self::excluded(node, ends)?,
+            loops,
+            self.context.budget,
+        )
     }
 }
 
