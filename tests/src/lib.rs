@@ -5,3 +5,8 @@ pub mod earley;
 pub mod generate;
 pub mod grammar;
 pub mod sampling;
+
+/// Runs the example in the manual as a doctest.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

@@ -249,7 +249,14 @@ impl Stepper<'_> {
 
     /// Whether `wide` is known to have every stack of `narrow`. "No" is always safe.
     fn covers(&mut self, wide: u32, narrow: u32, depth: u32, fuel: &mut u32) -> bool {
-        if wide == narrow {
+        // A state that may return lets through whatever the stacks below it accept. Unlike the
+        // memo this is never forgotten, so a long chain of such states stays short.
+        let automaton = &self.tables.core.automaton;
+        let passes_through =
+            |&[state, below]: &Pair| below == narrow && automaton.accepts_in(state);
+        if wide == narrow
+            || self.store.pairs(wide).iter().take(COVER_FUEL as usize).any(passes_through)
+        {
             return true;
         }
         if let Some(known) = self.covers.get([wide, narrow]) {

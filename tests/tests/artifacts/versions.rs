@@ -1,0 +1,81 @@
+//! An artifact that a release wrote opens in every later one.
+
+use std::mem::offset_of;
+
+use cfgzip::{Artifact, ErrorKind, Limits, MatcherOptions};
+use cfgzip_runtime::format::{Header, seal};
+use cfgzip_runtime::{LoadError, LoadOptions, Tables};
+
+use crate::{C_LIKE, SQL, compile, id_of, vocabulary, vocabulary_for};
+
+/// Written once, and never again.
+const FORMAT_1: &[u8] = include_bytes!("../../../artifacts/format-1.cfgz");
+
+const CHECKSUM: [u8; 8] = [109, 26, 163, 183, 29, 253, 87, 88];
+
+fn with_field(file: &[u8], offset: usize, value: u32) -> Vec<u8> {
+    let mut file = file.to_vec();
+    file[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
+    seal(&mut file);
+    file
+}
+
+/// As if a release with other mask tables had written it.
+fn with_foreign_tables(file: &[u8]) -> Vec<u8> {
+    with_field(file, offset_of!(Header, derived_version), u32::MAX)
+}
+
+#[test]
+fn the_frozen_format_1_artifact_replays() {
+    let checksum = &FORMAT_1[offset_of!(Header, checksum)..][..8];
+    assert_eq!(checksum, CHECKSUM, "this file is never to be rebuilt");
+    let vocabulary = vocabulary();
+    let named = |text: &str| vocabulary.ids_named(text)[0];
+    let [a, comma, open, close] = [b'a', b',', b'(', b')'].map(id_of);
+    let after_word = [named("ab"), a, id_of(b'b'), named("é"), id_of(0xc3)];
+    let item = [&after_word[..], &[open, named("((a")]].concat();
+    // Each token, with all that is allowed before it.
+    let steps = [
+        (named("<think>"), [&item[..], &[named("<think>")]].concat()),
+        (named("else"), (1..vocabulary.size() as u32 - 1).collect()),
+        (named("</think>"), (1..vocabulary.size() as u32 - 1).collect()),
+        (named("((a"), item.clone()),
+        (named("),"), [&after_word[..], &[comma, close, named("))"), named("),")]].concat()),
+        (named("é"), item.clone()),
+        (close, [&after_word[..], &[comma, close]].concat()),
+        (0, vec![0]),
+    ];
+    for file in [FORMAT_1.to_vec(), with_foreign_tables(FORMAT_1)] {
+        let artifact = Artifact::from_bytes(&file, &Limits::default()).unwrap();
+        artifact.check_vocabulary(&vocabulary).unwrap();
+        assert_eq!(artifact.vocabulary_name(), "frozen");
+        let mut matcher = artifact.matcher(&MatcherOptions::default()).unwrap();
+        for (token, mut expected) in steps.clone() {
+            expected.sort_unstable();
+            let ids = 0..vocabulary.size() as u32;
+            assert_eq!(ids.filter(|&id| matcher.allows(id)).collect::<Vec<_>>(), expected);
+            assert_eq!(matcher.accept(token), Ok(true));
+        }
+        assert!(matcher.is_terminated());
+    }
+}
+
+#[test]
+fn mask_tables_are_rebuilt_from_the_core_alone() {
+    for grammar in [SQL, C_LIKE, r#"root ::= <[5]> !<[7-90]>* "(" root* ")" | [a-z]{2,900}"#] {
+        let file = compile(grammar, &vocabulary_for(grammar), 1).to_bytes(true);
+        let foreign = with_foreign_tables(&file);
+        let bare = Tables::buffer_len(&foreign, &LoadOptions::default());
+        assert_eq!(bare, Err(LoadError::NeedsUpgrade));
+        let upgraded = Artifact::from_bytes(&foreign, &Limits::default()).unwrap();
+        assert!(upgraded.to_bytes(true) == file);
+    }
+}
+
+#[test]
+fn a_later_format_is_refused_by_its_number() {
+    let file = with_field(FORMAT_1, offset_of!(Header, format_version), 70);
+    let error = Artifact::from_bytes(&file, &Limits::default()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Artifact);
+    assert!(error.message().contains("format version 70"), "{error}");
+}
