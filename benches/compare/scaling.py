@@ -19,7 +19,7 @@ WINDOW = 2_000
 # For a workload's language: how a text starts, what opens a level, and what repeats inside one.
 TEXTS = {
     "json": ('{"a": [', "[", ' 12, "two words", {"key": null},'),
-    "cpp": ("int main() {", " {", "\n    total = total + f(x, 2);"),
+    "cpp": ("int main() {", " if (x) {", "\n    total = total + f(x, 2);"),
     "java": ("class A { void f() {", " {", "\n    total = total + f(x, 2);"),
 }
 HARD_GRAMMARS = ['[^"]{0,524288}', '[ab]* "a" [ab]{20}']
