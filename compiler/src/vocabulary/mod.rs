@@ -40,7 +40,6 @@ pub struct Vocabulary {
     table: Table,
     stop_ids: Vec<u32>,
     special_as_text: bool,
-    fingerprint: OnceLock<[u8; 32]>,
     trie: OnceLock<Trie>,
 }
 
@@ -84,14 +83,7 @@ impl Vocabulary {
         let mut stop_ids = stop_ids.to_vec();
         stop_ids.sort_unstable();
         stop_ids.dedup();
-        Ok(Self {
-            name,
-            table,
-            stop_ids,
-            special_as_text: false,
-            fingerprint: OnceLock::new(),
-            trie: OnceLock::new(),
-        })
+        Ok(Self { name, table, stop_ids, special_as_text: false, trie: OnceLock::new() })
     }
 
     /// The model id, or the last part of the path, that it was loaded from.
@@ -114,7 +106,7 @@ impl Vocabulary {
     /// It is the same for every file format that a model's vocabulary comes in: it leaves out
     /// special tokens, padding and stop ids, on which those files often differ.
     pub fn fingerprint(&self) -> [u8; 32] {
-        *self.fingerprint.get_or_init(|| self.table.fingerprint(self.special_as_text))
+        self.table.fingerprint(self.special_as_text)
     }
 
     /// The bytes that `id` matches as text. They are never empty.

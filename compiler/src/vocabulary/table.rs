@@ -1,5 +1,7 @@
 //! The bytes of every token, in one buffer.
 
+use std::sync::OnceLock;
+
 use sha2::{Digest, Sha256};
 
 use super::invalid;
@@ -29,12 +31,19 @@ pub(super) struct Table {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     max_tokens: u64,
+    /// Without and with the special tokens. A reader may need the first before the table is done.
+    fingerprints: [OnceLock<[u8; 32]>; 2],
 }
 
 impl Table {
     pub fn new(limits: &Limits) -> Self {
         let max_tokens = limits.tokens.min(u32::MAX.into());
-        Self { bytes: Vec::new(), entries: Vec::new(), max_tokens }
+        Self {
+            bytes: Vec::new(),
+            entries: Vec::new(),
+            max_tokens,
+            fingerprints: Default::default(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -44,6 +53,9 @@ impl Table {
     /// Pads with unused ids, or drops the last ones.
     pub fn resize(&mut self, len: u64) -> Result<(), Error> {
         limits::check("tokens", self.max_tokens, len, "the number of token ids")?;
+        if len < self.len() as u64 {
+            self.fingerprints = Default::default();
+        }
         self.entries.resize(len as usize, Entry::default());
         Ok(())
     }
@@ -51,9 +63,6 @@ impl Table {
     /// Defines `id`, in place of any earlier definition.
     #[inline]
     pub fn set(&mut self, id: u64, kind: Kind, bytes: &[u8]) -> Result<(), Error> {
-        if id >= self.len() as u64 {
-            self.resize(id.saturating_add(1))?;
-        }
         let len = bytes.len();
         if len > MAX_TOKEN_BYTES {
             return Err(invalid(format!(
@@ -63,7 +72,17 @@ impl Table {
         let start = u32::try_from(self.bytes.len())
             .map_err(|_| invalid("the tokens have more than 4 GB in all"))?;
         self.bytes.extend_from_slice(bytes);
-        self.entries[id as usize] = Entry { start, len: len as u16, kind };
+        self.fingerprints[1].take();
+        if kind == Kind::Text || self.kind(id as u32) == Kind::Text {
+            self.fingerprints[0].take();
+        }
+        let entry = Entry { start, len: len as u16, kind };
+        if id == self.len() as u64 && id < self.max_tokens {
+            self.entries.push(entry);
+        } else {
+            self.resize(id.saturating_add(1).max(self.len() as u64))?;
+            self.entries[id as usize] = entry;
+        }
         Ok(())
     }
 
@@ -88,8 +107,12 @@ impl Table {
         (0..self.len() as u32).filter(move |&id| self.spelling(id) == Some(spelling))
     }
 
-    /// Hashes each text token as its id (4 bytes), its length (2 bytes) and its bytes.
     pub fn fingerprint(&self, special_as_text: bool) -> [u8; 32] {
+        *self.fingerprints[usize::from(special_as_text)].get_or_init(|| self.hash(special_as_text))
+    }
+
+    /// Hashes each text token as its id (4 bytes), its length (2 bytes) and its bytes.
+    fn hash(&self, special_as_text: bool) -> [u8; 32] {
         // Feeding the hash a few bytes at a time costs more than the hashing.
         const BATCH_BYTES: usize = 8192;
         let mut hash = Sha256::new();

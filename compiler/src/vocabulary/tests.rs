@@ -198,7 +198,7 @@ fn an_added_token_keeps_its_accents_and_ids_may_have_gaps() {
             .parse()
             .unwrap();
     file["pre_tokenizer"] =
-        json!({"type": "Sequence", "pretokenizers": [{"type": "Digits"}, byte_level()]});
+        json!({"type": "Sequence", "pretokenizers": [{"type": "Digits"}, {"type": "ByteLevel"}]});
     assert_eq!(listing(&load(file.to_string()).unwrap()), r"-|a|-|\xc3\xa9 stop []");
 }
 
@@ -263,6 +263,19 @@ fn a_cut_file_is_refused_and_an_altered_one_never_panics() {
             read_bytes(&file).is_err()
         });
         assert!(refusals.count() > 200);
+    }
+}
+
+#[test]
+fn a_long_file_is_read_whole_or_refused_by_the_limit() {
+    let file: String = (0..30_000).map(|id| format!("YWJj {id}\r\n")).collect();
+    let vocabulary = load(file.trim_end()).unwrap();
+    assert!(vocabulary.size() == 30_000 && vocabulary.ids_named("abc").len() == 30_000);
+    assert_refused(load(file.clone() + "YQ== 7"), "line 30001 repeats");
+    let mut options = VocabularyOptions::default();
+    options.limits.memory_bytes = 100;
+    for file in [file, byte_level_json()] {
+        assert_refused(load_files(&[("t", file.as_bytes())], &options), "limit `memory_bytes`");
     }
 }
 
@@ -342,6 +355,22 @@ fn the_fingerprint_depends_on_the_ids_and_bytes_of_text_alone() {
     let of = |file: &[u8]| load(file).unwrap().fingerprint();
     let same = gguf("gpt2", &[("a", 1), ("Ġb", 1), ("<e>", 3), ("ÿ", 1)]);
     assert_eq!(of(TIKTOKEN.as_bytes()), of(&same));
+    // Artifacts record it, so its definition can never change.
+    let hashed = b"\0\0\0\0\x01\0a\x01\0\0\0\x02\0 b\x03\0\0\0\x01\0\xFF";
+    assert_eq!(of(&same)[..], <sha2::Sha256 as sha2::Digest>::digest(hashed)[..]);
+    // The reader takes a fingerprint to recognise the file, before the config changes the tokens.
+    let changed = [
+        ("config.json", r#"{"vocab_size": 3}"#),
+        (
+            "tokenizer_config.json",
+            r#"{"added_tokens_decoder": {"3": {"content": "x", "special": true}}}"#,
+        ),
+    ];
+    for (name, config) in changed {
+        let files = [("tokenizer.model", TIKTOKEN.as_bytes()), (name, config.as_bytes())];
+        let vocabulary = load_files(&files, &VocabularyOptions::default()).unwrap();
+        assert_eq!(vocabulary.fingerprint(), of(b"YQ== 0\nIGI= 1"));
+    }
     for other in [TIKTOKEN.replace(" 3", " 2"), TIKTOKEN.replace("YQ", "Yg")] {
         assert_ne!(of(TIKTOKEN.as_bytes()), of(other.as_bytes()));
     }

@@ -161,10 +161,10 @@ impl Server {
             commit = commit.or(header("x-repo-commit"));
             digest = digest.or(header("x-linked-etag"));
             match (response.status().as_u16(), header("location")) {
-                (300..400, Some(path)) if path.starts_with('/') => {
+                (301..=308, Some(path)) if path.starts_with('/') => {
                     url = format!("{}{path}", origin(&url))
                 }
-                (300..400, Some(elsewhere)) => url = elsewhere,
+                (301..=308, Some(elsewhere)) => url = elsewhere,
                 (404, _) => return Ok(None),
                 (401 | 403, _) => {
                     return Err(invalid(format!(

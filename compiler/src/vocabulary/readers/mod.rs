@@ -39,21 +39,34 @@ pub(super) fn read(file: impl Read, table: &mut Table, limits: &Limits) -> Resul
     // Enough for the longest first line of a tiktoken file. A model's weights are never read.
     const HEAD_BYTES: u64 = 8192;
     let mut file = file.take(HEAD_BYTES);
+    let mut head = Vec::new();
+    file.read_to_end(&mut head).map_err(unreadable)?;
+    file.set_limit(u64::MAX);
+    let head = without_mark(&head);
+    if head.starts_with(gguf::MAGIC) {
+        return gguf::read(BufReader::new(head.chain(file)), table, limits);
+    }
+    let allowed = limits.memory_bytes.saturating_add(1);
+    let mut file = head.chain(file).take(allowed);
+    let stop_ids = if head.trim_ascii_start().starts_with(b"{") {
+        read_json(&read_all(&mut file)?, table)
+    } else if tiktoken::recognise(head) {
+        tiktoken::read(&mut file, table)
+    } else if sentencepiece::recognise(head) {
+        sentencepiece::read(&read_all(&mut file)?, table)
+    } else {
+        Err(unknown_format(head))
+    };
+    // A reader that reached the limit saw a file that is cut short.
+    let size = allowed - file.limit();
+    limits::check("memory_bytes", limits.memory_bytes, size, "the size of the file")?;
+    stop_ids
+}
+
+fn read_all(mut file: impl Read) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).map_err(unreadable)?;
-    file.set_limit(limits.memory_bytes);
-    let reader = match without_mark(&bytes) {
-        head if head.starts_with(gguf::MAGIC) => {
-            return gguf::read(BufReader::new(bytes.as_slice().chain(file)), table, limits);
-        }
-        head if head.trim_ascii_start().starts_with(b"{") => read_json,
-        head if tiktoken::recognise(head) => tiktoken::read,
-        head if sentencepiece::recognise(head) => sentencepiece::read,
-        head => return Err(unknown_format(head)),
-    };
-    file.read_to_end(&mut bytes).map_err(unreadable)?;
-    limits::check("memory_bytes", limits.memory_bytes, bytes.len() as u64, "the size of the file")?;
-    reader(without_mark(&bytes), table)
+    Ok(bytes)
 }
 
 fn read_json(file: &[u8], table: &mut Table) -> Result<Vec<u32>, Error> {

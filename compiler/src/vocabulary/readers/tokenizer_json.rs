@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use tokenizers::DecoderWrapper;
+use tokenizers::decoders::byte_level::ByteLevel;
 
 use super::pieces::Notation;
 use super::{WORDPIECE, no_fixed_bytes};
@@ -176,6 +177,10 @@ fn decoders(file: &File<'_>) -> Result<Vec<DecoderWrapper>, Error> {
     }
     let read = |form: &Value| {
         let kind = &form["type"];
+        // Its settings are about offsets and encoding, so a file may leave them out.
+        if kind == "ByteLevel" {
+            return Ok(ByteLevel::default().into());
+        }
         DecoderWrapper::deserialize(form)
             .map_err(|cause| invalid(format!("the decoder {kind} cannot be read: {cause}")))
     };
