@@ -6,6 +6,7 @@ patterns are ECMA-262, not Python's. It has no way to fetch a remote reference.
 
 import functools
 import json
+import re
 import sys
 from collections.abc import Iterator
 from fractions import Fraction
@@ -43,14 +44,18 @@ def load(text: str, *, whole_floats_are_integers: bool) -> Any:
     return json.loads(text, parse_float=exact)
 
 
+def likely_draft(schema_text: str) -> Any:
+    """A schema that names no draft may use the forms of the older ones."""
+    if re.search(r'"exclusiveM..imum": (true|false)', schema_text):
+        return jsonschema.Draft4Validator
+    if re.search(r'"items": \[|"dependencies": \{', schema_text):
+        return jsonschema.Draft7Validator
+    return jsonschema.Draft202012Validator
+
+
 def faults(schema_text: str, texts: list[str]) -> Iterator[str]:
     schema = load(schema_text, whole_floats_are_integers=True)
-    draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
-    # A schema that names no draft may use the forms of the older ones.
-    for fallback in (jsonschema.Draft201909Validator, jsonschema.Draft4Validator):
-        is_unstated = isinstance(schema, dict) and "$schema" not in schema
-        if is_unstated and not draft(draft.META_SCHEMA).is_valid(schema):
-            draft = fallback
+    draft = jsonschema.validators.validator_for(schema, default=likely_draft(schema_text))
     validator = draft(schema, registry=referencing.Registry(), format_checker=draft.FORMAT_CHECKER)
     for text in texts:
         instance = load(text, whole_floats_are_integers=draft is not jsonschema.Draft4Validator)

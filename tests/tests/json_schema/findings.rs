@@ -109,6 +109,16 @@ fn each_warning_has_a_near_miss_that_is_quiet() {
 }
 
 #[test]
+fn an_empty_schema_is_traced_to_the_property_at_fault() {
+    let inner = r#"{"type": "integer", "minimum": 2, "maximum": 1}"#;
+    let schema =
+        format!(r#"{{"type": "object", "required": ["a"], "properties": {{"a": {inner}}}}}"#);
+    let error = compile(&schema, &options(|_| ())).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::EmptyLanguage);
+    assert_eq!(error.message(), "no value satisfies the schema at #/properties/a");
+}
+
+#[test]
 fn a_reference_may_not_be_its_own_definition() {
     let schema = r##"{"$defs": {"a": {"anyOf": [{"$ref": "#/$defs/a"}, {"type": "null"}]}}, "$ref": "#/$defs/a"}"##;
     let error = compile(schema, &options(|_| ())).unwrap_err();

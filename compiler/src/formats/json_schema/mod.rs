@@ -32,14 +32,16 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let mut grammar = Grammar::default();
     let start = options.start.as_deref();
     grammar.start = grammar.declare(start.unwrap_or("schema"), document.root().span());
-    let body = match wrapper::unwrap(document.root()) {
-        Unwrapped::Schema(schema) => lower_from(context, &mut grammar, source, schema, start)?,
-        Unwrapped::Implied(text) => {
-            let source = Source::new(source.name(), text);
-            let document = Document::parse(&source, budget)?;
-            lower_from(context, &mut grammar, &source, document.root(), start)?
+    let (text, implied);
+    let (source, schema) = match wrapper::unwrap(document.root()) {
+        Unwrapped::Schema(schema) => (source, schema),
+        Unwrapped::Implied(schema) => {
+            text = Source::new(source.name(), schema);
+            implied = Document::parse(&text, budget)?;
+            (&text, implied.root())
         }
     };
+    let body = lower_as(Role::Whole { start }, context, &mut grammar, source, schema)?;
     grammar.define(grammar.start, body);
     Ok(grammar)
 }
@@ -51,22 +53,32 @@ pub(crate) fn lower(
     grammar: &mut Grammar,
     schema: Value<'_>,
 ) -> Result<ExprId, Error> {
-    lower_from(context, grammar, context.source, schema, None)
+    lower_as(Role::Part, context, grammar, context.source, schema)
 }
 
-/// `start` is a reference to the subschema to begin at.
-fn lower_from(
+enum Role<'s> {
+    /// `start` is a reference to the subschema to begin at.
+    Whole { start: Option<&'s str> },
+    /// A part of another grammar, which may do without it if nothing satisfies it.
+    Part,
+}
+
+fn lower_as(
+    role: Role<'_>,
     context: &mut Context<'_>,
     grammar: &mut Grammar,
     source: &Source,
     schema: Value<'_>,
-    start: Option<&str>,
 ) -> Result<ExprId, Error> {
     let (options, budget) = (context.options.json, context.budget);
     let files = Files::gather(source, schema, budget)?;
     let mut report = Report::new(context.findings, options.lenient, budget);
     let mut algebra = Algebra::new(budget);
     let roots = files.roots(source, schema);
+    let start = if let Role::Whole { start } = role { start } else { None };
     let term = read::read(&roots, &files, start, &mut algebra, &mut report)?;
+    if let Role::Whole { .. } = role {
+        read::refuse_empty(term, roots[0], &mut algebra)?;
+    }
     spell::spell(term, roots[0], options, &mut algebra, &mut report, grammar)
 }

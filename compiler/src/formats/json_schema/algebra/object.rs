@@ -70,7 +70,7 @@ impl ObjectShape {
         Self { others, ..Self::with(members.iter().map(property).collect()) }
     }
 
-    pub(super) fn required_values(&self) -> impl Iterator<Item = TermId> {
+    pub fn required_values(&self) -> impl Iterator<Item = TermId> {
         self.properties.iter().filter(|property| property.required).map(|property| property.value)
     }
 

@@ -178,7 +178,12 @@ impl Algebra<'_> {
             self.entry_mut(term).is_empty = Some(is_empty);
             self.probe_depth -= 1;
         }
-        Ok(term == TermId::NOTHING || self.entry(term).is_empty == Some(true))
+        Ok(self.is_known_empty(term))
+    }
+
+    /// Whether an earlier test found the term empty.
+    pub fn is_known_empty(&self, term: TermId) -> bool {
+        term == TermId::NOTHING || self.entry(term).is_empty == Some(true)
     }
 
     fn any_is_empty(&mut self, terms: impl Iterator<Item = TermId>) -> Result<bool, Error> {

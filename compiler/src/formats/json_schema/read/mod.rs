@@ -219,14 +219,42 @@ impl<'a> Reader<'a, '_, '_> {
     fn warn_of_unsatisfiable(&mut self) -> Result<(), Error> {
         for &(term, place) in &self.satisfiable {
             if self.algebra.is_empty(term)? {
-                let message = format!("no value satisfies the schema at {}", place.pointer());
-                let help =
-                    "look for keywords that contradict each other; write `false` if it is meant";
-                self.report.warn("unsatisfiable-schema", place, message, help)?;
+                self.report.warn(
+                    "unsatisfiable-schema",
+                    place,
+                    unsatisfiable(place),
+                    CONTRADICTION,
+                )?;
             }
         }
         Ok(())
     }
+}
+
+const CONTRADICTION: &str = "look for keywords that contradict each other";
+
+fn unsatisfiable(place: Place<'_>) -> String {
+    format!("no value satisfies the schema at {}", place.pointer())
+}
+
+/// Refuses a schema that nothing satisfies, pointing at the required property to blame, if any.
+pub(super) fn refuse_empty<'a>(
+    mut term: TermId,
+    mut place: Place<'a>,
+    algebra: &mut Algebra<'a>,
+) -> Result<(), Error> {
+    if !algebra.is_empty(term)? {
+        return Ok(());
+    }
+    let mut seen = FxHashSet::default();
+    while let Some(object) = algebra.values(term)?.objects.first().cloned() {
+        let is_cause = |&value: &TermId| algebra.is_known_empty(value) && seen.insert(value);
+        let Some(value) = object.required_values().find(is_cause) else { break };
+        (term, place) = (value, algebra.origin(value).unwrap_or(place));
+    }
+    Err(Error::new(ErrorKind::EmptyLanguage, unsatisfiable(place))
+        .with_help(CONTRADICTION)
+        .at(place.location()))
 }
 
 /// Refuses references that lead back to themselves without entering an item or a property.

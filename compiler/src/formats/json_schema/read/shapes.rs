@@ -124,19 +124,24 @@ impl<'a> Reader<'a, '_, '_> {
             return Ok(term);
         }
         let budget = self.algebra.budget;
-        let pattern = match Pattern::parse(text, Syntax::Ecma, budget) {
-            Ok(pattern) => pattern,
-            Err(fault) => {
-                let (kind, reason) = (fault.error.kind(), fault.error.message());
-                if !matches!(kind, ErrorKind::Syntax | ErrorKind::Unsupported) {
-                    return Err(fault.error.at(place.location()));
-                }
-                let way_out = fault.error.help().unwrap_or("rewrite the pattern");
-                return self.unenforced(kind, place, reason, way_out);
+        let built = Pattern::parse(text, Syntax::Ecma, budget)
+            .map_err(Error::from)
+            .and_then(|pattern| Ok((pattern.language(Anchoring::Search, budget)?, pattern)));
+        let (shape, pattern) = match built {
+            Ok((language, pattern)) => (StringShape::of(language), pattern),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Cancelled | ErrorKind::Limit { name: "work", .. }
+                ) =>
+            {
+                return Err(error.at(place.location()));
+            }
+            Err(error) => {
+                let way_out = error.help().unwrap_or("rewrite the pattern");
+                return self.unenforced(error.kind(), place, error.message(), way_out);
             }
         };
-        let language = pattern.language(Anchoring::Search, budget);
-        let shape = StringShape::of(language.map_err(|error| error.at(place.location()))?);
         self.algebra.patterns.push((shape.language.clone(), pattern));
         let term = self.algebra.add(Term::String(Rc::new(shape)));
         self.patterns.insert(text, term);

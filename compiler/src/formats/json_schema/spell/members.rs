@@ -46,8 +46,17 @@ pub(super) struct Members {
     pub free: Vec<Member>,
     /// Not tracked, so they may repeat.
     pub loose: Vec<Member>,
+    /// Loose, but some of their values rule out a rival. No more of the kind may follow such a
+    /// value, since a repeat of its key would replace it.
+    pub deciding: Vec<Member>,
     /// The rivals that require a name which cannot be there.
     pub hopeless: Rivals,
+}
+
+impl Members {
+    pub fn has_other_keys(&self) -> bool {
+        !self.loose.is_empty() || !self.deciding.is_empty()
+    }
 }
 
 impl Speller<'_, '_, '_> {
@@ -99,9 +108,11 @@ impl Speller<'_, '_, '_> {
             Vec::from_iter([shape].into_iter().chain(shape.excluded.iter().map(|rival| &**rival)));
         for region in ObjectShape::regions(&shapes, self.algebra)? {
             let key = self.other_keys(region.keys, &names)?;
-            members.loose.push(self.member(key, region.values[0], region.values[1..].to_vec())?);
+            let member = self.member(key, region.values[0], region.values[1..].to_vec())?;
+            let decides = member.concerns() != member.rules_out;
+            let kind = if decides { &mut members.deciding } else { &mut members.loose };
+            kind.extend((key != Grammar::NOTHING).then_some(member));
         }
-        members.loose.retain(|member| member.key != Grammar::NOTHING);
         Ok(members)
     }
 

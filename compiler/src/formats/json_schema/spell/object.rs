@@ -21,8 +21,8 @@ const MOST_EXTRA_STATES: usize = 30_000;
 struct Progress {
     /// How many of the ordered members are behind.
     position: usize,
-    /// A bit for each free member that is written.
-    written: u32,
+    /// A bit for each free member that is written, then for each deciding one that is used up.
+    written: u64,
     rivals: Rivals,
     /// The members written, which is the most keys that there can be.
     most: u64,
@@ -37,7 +37,6 @@ enum State {
     Opened,
     BeforeMember(Progress),
     AfterMember(Progress),
-    BeforeBrace,
     Closed,
 }
 
@@ -80,13 +79,11 @@ impl<'s> Plan<'s> {
         } else {
             0
         };
-        let max =
-            shape.max.filter(|&max| !members.loose.is_empty() || max < named().count() as u64);
+        let max = shape.max.filter(|&max| members.has_other_keys() || max < named().count() as u64);
         let mut counted = (min, max.unwrap_or(0));
-        let mut open_rivals = members
-            .free
-            .iter()
-            .chain(&members.loose)
+        let mut open_rivals = [&members.free, &members.loose, &members.deciding]
+            .into_iter()
+            .flatten()
             .fold(0, |all, member| all | member.concerns());
         for (index, rival) in shape.excluded.iter().enumerate() {
             counted.0 = counted.0.max(rival.max.map_or(0, |max| max.saturating_add(1)));
@@ -156,10 +153,13 @@ struct Builder {
 impl Speller<'_, '_, '_> {
     pub(super) fn object(&mut self, shape: &ObjectShape) -> Result<ExprId, Stop> {
         let plan = Plan::new(shape, self.members(shape)?);
-        let Members { ordered, free, loose, .. } = &plan.members;
+        let Members { ordered, free, loose, deciding, .. } = &plan.members;
         let named = ordered.len() + free.len();
-        if !loose.is_empty() && plan.min > named as u64 + 1 {
+        if plan.members.has_other_keys() && plan.min > named as u64 + 1 {
             return Err(Problem::DistinctKeys.into());
+        }
+        if free.len() + deciding.len() > u64::BITS as usize {
+            return Err(Problem::TooManyCases.into());
         }
         let loose = self.loose_members(loose)?;
         if let (0, [], &[(_, member)]) = (named, &shape.excluded[..], &loose[..]) {
@@ -194,7 +194,6 @@ impl Speller<'_, '_, '_> {
                 State::Start => {
                     machine.edge(self.grammar.sequence([open, self.punctuation.gap]), State::Opened)
                 }
-                State::BeforeBrace => machine.edge(close, State::Closed),
                 State::Closed => machine.accept(),
                 State::BeforeMember(progress) if plan.is_stuck(progress) => {}
                 State::BeforeMember(progress) => {
@@ -259,7 +258,8 @@ impl Speller<'_, '_, '_> {
         progress: Progress,
         builder: &mut Builder,
     ) -> Result<(), Stop> {
-        for (index, member) in plan.members.free.iter().enumerate() {
+        let Members { free, deciding, .. } = &plan.members;
+        for (index, member) in free.iter().chain(deciding).enumerate() {
             let written = Progress { written: progress.written | 1 << index, ..progress };
             if written == progress {
                 continue;
@@ -269,27 +269,15 @@ impl Speller<'_, '_, '_> {
                     let body = self.grammar.sequence([member.key, value, self.punctuation.gap]);
                     self.shared_member(body)
                 });
-                builder
-                    .machine
-                    .edge(label, State::AfterMember(plan.after(written, ruled_out, false)));
+                let is_loose = index >= free.len();
+                let may_repeat = is_loose && ruled_out & !member.rules_out == 0;
+                let next =
+                    plan.after(if may_repeat { progress } else { written }, ruled_out, is_loose);
+                builder.machine.edge(label, State::AfterMember(next));
             }
         }
         for &(ruled_out, label) in &builder.loose {
             builder.machine.edge(label, State::AfterMember(plan.after(progress, ruled_out, true)));
-        }
-        // A repeat of a loose key would replace its value, so only the last member's value counts.
-        for member in &plan.members.loose {
-            let fitting = plan.fitting(plan.after(progress, member.rules_out, true)).unwrap_or(0);
-            if fitting != 0 && fitting & !member.concerns() == 0 {
-                let tests =
-                    member.tests.iter().enumerate().filter(|(index, _)| fitting >> index & 1 == 1);
-                let value =
-                    tests.fold(member.value, |value, (_, &test)| self.algebra.and_not(value, test));
-                let value = self.item(value)?;
-                builder
-                    .machine
-                    .edge(self.grammar.sequence([member.key, value]), State::BeforeBrace);
-            }
         }
         Ok(())
     }
