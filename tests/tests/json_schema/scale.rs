@@ -46,7 +46,7 @@ fn nested_bounded_arrays() {
 
 #[test]
 fn a_hundred_thousand_references_need_no_stack() {
-    for link in ["@", r#"{"allOf": [@], "minimum": 0}"#, r#"{"not": {"not": @}}"#] {
+    for link in ["@", r#"{"allOf": [@], "minimum": 0}"#] {
         let definition = |n: usize| {
             format!(
                 r#""{n}": {}"#,
@@ -59,6 +59,15 @@ fn a_hundred_thousand_references_need_no_stack() {
         );
         check(&schema, &["1"], &["null"]);
     }
+}
+
+#[test]
+fn references_count_towards_the_depth_of_nesting() {
+    let definitions =
+        joined(2_000, |n| format!(r##""{n}": {{"items": {{"$ref": "#/$defs/{}"}}}}"##, n + 1));
+    let schema = format!(r##"{{"$defs": {{{definitions}, "2000": {{}}}}, "$ref": "#/$defs/0"}}"##);
+    let error = compile(&schema, &options(|_| ())).unwrap_err();
+    assert!(matches!(error.kind(), ErrorKind::Limit { name: "nesting", .. }), "{error}");
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Places in schemas, and what is reported at them.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::error::{Error, ErrorKind, Findings, Location, Warning};
+use crate::formats::MOST_FINDINGS;
 use crate::json::Value;
 use crate::limits::Budget;
 use crate::source::{Source, Span};
@@ -55,17 +56,24 @@ impl<'a> Place<'a> {
     }
 }
 
+const UNENFORCED: &str = "unenforced-keyword";
+
 /// Adds findings, each once.
 pub(super) struct Report<'r> {
     findings: &'r mut Findings,
     lenient: bool,
     budget: &'r Budget,
-    seen: FxHashSet<(&'static str, (usize, u32))>,
+    /// The places of each warning, by its name; those of errors have none.
+    seen: FxHashMap<&'static str, FxHashSet<(usize, u32)>>,
 }
 
 impl<'r> Report<'r> {
     pub fn new(findings: &'r mut Findings, lenient: bool, budget: &'r Budget) -> Self {
-        Self { findings, lenient, budget, seen: FxHashSet::default() }
+        Self { findings, lenient, budget, seen: FxHashMap::default() }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        !self.findings.errors.is_empty()
     }
 
     /// Reports a keyword that is left unenforced: an error, unless the compile is lenient.
@@ -82,7 +90,7 @@ impl<'r> Report<'r> {
         };
         if self.lenient {
             let message = format!("{subject} is not enforced: {reason}");
-            return self.warn("unenforced-keyword", keyword, message, way_out);
+            return self.warn(UNENFORCED, keyword, message, way_out);
         }
         if self.is_new("", keyword)? {
             let verdict =
@@ -109,7 +117,9 @@ impl<'r> Report<'r> {
     }
 
     fn is_new(&mut self, name: &'static str, place: Place<'_>) -> Result<bool, Error> {
-        let is_new = self.seen.insert((name, place.id()));
+        let seen = self.seen.entry(name).or_default();
+        // An artifact lists everything that it does not enforce.
+        let is_new = (seen.len() < MOST_FINDINGS || name == UNENFORCED) && seen.insert(place.id());
         // Finding a column scans its line, and a minified schema is one line.
         self.budget.spend(100 + usize::from(is_new) * place.value.span().start / 128)?;
         Ok(is_new)

@@ -133,7 +133,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
 /// Whether the schema refers to one on the suite's server, or to a draft's own schema.
 fn needs_network(case: &Case, error: Option<&cfgzip::Error>) -> bool {
     case.schema.contains(r#""$schema": "http://localhost"#)
-        || error.is_some_and(|error| error.message().contains("the network is never used"))
+        || error.is_some_and(|error| error.message().contains("is not in this schema"))
 }
 
 fn judge(recognizer: &Recognizer, case: &Case) -> Result<Option<Failure>, cfgzip::Error> {

@@ -38,9 +38,10 @@ impl Problem {
                     "dependentSchemas",
                     "dependencies",
                     "dependentRequired",
+                    "pattern",
                 ],
-                "its branches combine into too many cases",
-                "tell the branches apart by a required `const` property",
+                "with the keywords around it, it makes too many cases",
+                "simplify it, for example by telling branches apart with a required `const` property",
             ),
             Self::RepeatedItems => (
                 &["uniqueItems"],

@@ -158,12 +158,12 @@ impl ObjectShape {
 
     /// The intersection, leaving aside what either shape excludes.
     fn meet(&self, other: &Self, algebra: &mut Algebra<'_>) -> Result<Option<Self>, Error> {
-        let pairs = self.align(other, algebra)?;
+        let mut pairs = self.align(other, algebra)?;
         if conflict(&pairs, algebra)? {
             return Ok(None);
         }
         let position: FxHashMap<_, _> = other.properties.iter().map(|p| p.name).zip(1..).collect();
-        let mut pairs = pairs;
+
         pairs.sort_by_key(|[own, their]| match (own.declared, their.declared) {
             (true, _) => 0,
             (_, true) => position[&their.name],

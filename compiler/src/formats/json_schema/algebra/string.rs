@@ -6,10 +6,13 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 
 use super::values::{Cases, Shape};
-use super::{Algebra, ConstantId, Constants, Stop, lower_max, outside, within};
+use super::{Algebra, ConstantId, Constants, Problem, Stop, lower_max, outside, within};
 use crate::error::Error;
 use crate::limits::Budget;
 use crate::regular::Language;
+
+/// Each pattern in an intersection may multiply its states.
+const MOST_PRODUCT_STATES: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StringShape {
@@ -97,6 +100,10 @@ impl Shape for StringShape {
             max: lower_max(self.max, other.max),
             except: [&self.except[..], &other.except].concat(),
         };
+        let size = |shape: &Self| shape.language.states().len();
+        if size(&shape) > MOST_PRODUCT_STATES.max(size(self) + size(other)) {
+            return Err(Problem::TooManyCases.into());
+        }
         shape.except.sort_unstable();
         shape.except.dedup();
         algebra.budget.spend(shape.except.len() + shape.widest().states().len())?;

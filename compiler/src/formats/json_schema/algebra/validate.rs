@@ -1,5 +1,7 @@
 //! Decides whether one constant satisfies a term, without expanding the term.
 
+use rustc_hash::FxHashMap;
+
 use super::{Algebra, Constant, ConstantId, Term, TermId, within};
 use crate::error::Error;
 
@@ -67,7 +69,7 @@ impl Algebra<'_> {
             // Shapes in terms are as written, so they exclude no other shapes.
             (Term::Object(shape), Constant::Object(members)) => {
                 let mut valid = within(members.len() as u64, shape.min, shape.max);
-                let mut others: rustc_hash::FxHashMap<_, _> = members.iter().copied().collect();
+                let mut others: FxHashMap<_, _> = members.iter().copied().collect();
                 for property in &shape.properties {
                     let value = others.remove(&property.name);
                     valid &= value.map_or(!property.required, |value| ask(property.value, value));

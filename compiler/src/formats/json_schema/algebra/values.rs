@@ -283,7 +283,9 @@ impl Algebra<'_> {
         match shape.intersect(&S::default(), self) {
             Ok(shape) => Ok(Vec::from_iter(shape.map(Rc::new))),
             Err(Stop::Failed(error)) => Err(error),
-            Err(Stop::Unenforceable(_)) => unreachable!("only objects give up in an intersection"),
+            Err(Stop::Unenforceable(_)) => {
+                unreachable!("a shape does not grow when met with everything")
+            }
         }
     }
 

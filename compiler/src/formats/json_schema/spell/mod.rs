@@ -48,12 +48,14 @@ pub(super) fn spell<'a>(
         terms: FxHashMap::default(),
         shapes: FxHashMap::default(),
         queue: VecDeque::new(),
-        subject: Subject { term, place },
+        subject: Subject { term, place, depth: 0 },
     };
     let root = speller.value(term)?;
     while let Some((rule, shape, subject)) = speller.queue.pop_front() {
-        speller.subject = subject;
-        let body = speller.body(shape).map_err(|error| error.at(subject.place.location()))?;
+        speller.subject = Subject { depth: subject.depth + 1, ..subject };
+        let body =
+            speller.algebra.budget.check_nesting(subject.depth).and_then(|()| speller.body(shape));
+        let body = body.map_err(|error| error.at(subject.place.location()))?;
         speller.grammar.define(rule, body);
     }
     Ok(root)
@@ -72,6 +74,8 @@ enum Shape {
 struct Subject<'a> {
     term: TermId,
     place: Place<'a>,
+    /// How many arrays and objects are around it, by the shortest way there.
+    depth: usize,
 }
 
 struct Speller<'a, 's, 'f> {
@@ -109,12 +113,19 @@ impl<'a> Speller<'a, '_, '_> {
     }
 
     fn subject_of(&self, term: TermId) -> Subject<'a> {
-        Subject { term, place: self.algebra.origin(term).unwrap_or(self.subject.place) }
+        let place = self.algebra.origin(term).unwrap_or(self.subject.place);
+        Subject { term, place, ..self.subject }
     }
 
     fn union(&mut self, values: &Values, subject: Subject<'a>) -> Result<ExprId, Error> {
         for &(term, problem) in &values.doubts {
             self.give_up(Subject { term, ..subject }, problem)?;
+        }
+        if self.report.has_errors()
+            && values.doubts.iter().any(|doubt| doubt.1 == Problem::TooManyCases)
+        {
+            // The grammar will not be used, and its many cases are slow to spell.
+            return self.value(TermId::ANY);
         }
         let mut options = Vec::new();
         for &constant in &values.constants {

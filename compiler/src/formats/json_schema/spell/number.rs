@@ -169,7 +169,7 @@ impl<'s> Digits<'s> {
             remainders: vec![Remainder::Open { rest: 0, zeros: 0 }; self.divisors.len()],
         });
         while let Some(state) = machine.explore() {
-            budget.spend(100 * (1 + self.divisors.len()))?;
+            budget.spend(200 * (1 + self.divisors.len()))?;
             if machine.len() > MOST_STATES {
                 return Err(Problem::LargeNumbers.into());
             }

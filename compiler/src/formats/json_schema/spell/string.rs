@@ -41,9 +41,10 @@ impl Speller<'_, '_, '_> {
     fn language(&mut self, language: &Arc<Language>) -> Result<ExprId, Error> {
         let spell = |grammar: &mut Grammar, ranges: &[_]| self.characters.class(grammar, ranges);
         self.algebra.budget.spend(20 * language.states().len())?;
-        let large =
-            self.algebra.patterns.iter().filter(|_| language.states().len() > LARGE_PATTERN);
-        match { large }.find(|(known, _)| Arc::ptr_eq(known, language)) {
+        let is_large = language.states().len() > LARGE_PATTERN;
+        let source =
+            || self.algebra.patterns.iter().find(|(known, _)| Arc::ptr_eq(known, language));
+        match is_large.then(source).flatten() {
             Some((_, pattern)) => {
                 pattern.to_expr(Anchoring::Search, self.grammar, self.algebra.budget, spell)
             }
