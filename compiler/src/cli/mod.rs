@@ -88,6 +88,12 @@ pub fn main() -> ExitCode {
     ExitCode::from(status as u8)
 }
 
+/// Reads a `cfgzip.toml` and acts on none of it, for the fuzz target.
+#[cfg(fuzzing)]
+pub fn read_config(path: &std::path::Path) -> Result<(), Error> {
+    project::Project::find(Some(path)).map(drop)
+}
+
 fn run(command: Command, output: &mut Output) -> Result<Status, Error> {
     match command {
         Command::Compile(arguments) => compile::run(&arguments, output),
