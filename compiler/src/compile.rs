@@ -81,7 +81,7 @@ fn run(
         let tables = MaskTables::new(core, &reach, &survey, &classes.list, budget)?;
         assemble(core, vocabulary.size(), &tables.view(), &manifest.encode(), &options.limits)
     })?;
-    Artifact::new(file, manifest, findings.warnings)
+    Artifact::new(file, manifest, findings.warnings, &options.limits)
 }
 
 fn build_automaton(

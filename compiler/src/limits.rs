@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use cfgzip_runtime::MatcherOptions;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind};
@@ -25,7 +26,9 @@ pub struct Limits {
     pub tokens: u64,
     /// Elementary steps of one compile. A step takes about ten nanoseconds.
     pub work: u64,
-    /// Bytes that one stage of a compile may hold in its tables.
+    /// Elementary steps of a matcher for one token, in [`matcher_options`](crate::Artifact::matcher_options).
+    pub step_work: u64,
+    /// Bytes that one stage of a compile may hold in its tables, and that a matcher may grow to.
     pub memory_bytes: u64,
     /// Bytes of an artifact after decompression.
     pub artifact_bytes: u64,
@@ -40,6 +43,7 @@ impl Default for Limits {
             classes: 1_000_000,
             tokens: 4_000_000,
             work: 500_000_000,
+            step_work: MatcherOptions::default().max_work,
             memory_bytes: 1 << 30,
             artifact_bytes: 1 << 30,
         }

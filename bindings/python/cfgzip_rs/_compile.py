@@ -33,6 +33,7 @@ class Limits(TypedDict, total=False):
     classes: int
     tokens: int
     work: int
+    step_work: int
     memory_bytes: int
     artifact_bytes: int
 

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cfgzip::MatcherOptions;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyType};
@@ -79,7 +78,7 @@ impl Artifact {
         rollback_window: usize,
     ) -> PyResult<Matcher> {
         let stop_ids = stop_ids.map(matcher::ids).transpose()?;
-        let mut options = MatcherOptions::default();
+        let mut options = self.inner.matcher_options();
         options.stop_ids = stop_ids.as_deref();
         options.rollback_window = rollback_window;
         let inner = self.inner.matcher(&options).map_err(errors::matching)?;

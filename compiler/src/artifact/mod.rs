@@ -26,6 +26,8 @@ pub struct Artifact {
     tables: OwnedTables,
     manifest: Arc<Manifest>,
     warnings: Arc<[Warning]>,
+    /// Those that it was compiled or loaded with.
+    pub(crate) limits: Limits,
 }
 
 impl Artifact {
@@ -34,11 +36,17 @@ impl Artifact {
         file: Vec<u8>,
         manifest: Manifest,
         warnings: Vec<Warning>,
+        limits: &Limits,
     ) -> Result<Self, Error> {
         let mut options = LoadOptions::default();
         options.max_bytes = u64::MAX;
         let tables = OwnedTables::load(file, &options).map_err(load_error)?;
-        Ok(Self { tables, manifest: Arc::new(manifest), warnings: warnings.into() })
+        Ok(Self {
+            tables,
+            manifest: Arc::new(manifest),
+            warnings: warnings.into(),
+            limits: limits.clone(),
+        })
     }
 
     /// Reads an artifact that this release or an earlier one saved.
@@ -67,7 +75,7 @@ impl Artifact {
             };
             let manifest = Manifest::decode(manifest, core.automaton.module_count())?;
             let warnings = manifest.warnings();
-            Self::new(file, manifest, warnings)
+            Self::new(file, manifest, warnings, limits)
         })
     }
 
@@ -92,6 +100,14 @@ impl Artifact {
     /// The tables with their memory, which is what a GPU's class map is made from.
     pub fn owned_tables(&self) -> &OwnedTables {
         &self.tables
+    }
+
+    /// The default options, under the limits that the artifact was compiled or loaded with.
+    pub fn matcher_options(&self) -> MatcherOptions<'static> {
+        let mut options = MatcherOptions::default();
+        options.max_work = self.limits.step_work;
+        options.max_bytes = usize::try_from(self.limits.memory_bytes).unwrap_or(usize::MAX);
+        options
     }
 
     /// A matcher at the start of the text.

@@ -12,6 +12,7 @@ use crate::artifact::Artifact;
 use crate::automaton::walk::{self, Distances};
 use crate::compile::compile_for_text;
 use crate::error::{Error, ErrorKind};
+use crate::limits;
 use crate::options::CompileOptions;
 use crate::source::Source;
 
@@ -56,7 +57,8 @@ impl Recognizer {
         let respelled = has_letters(artifact).then(|| {
             let grammar = artifact.manifest().options()?;
             let source = Source::new("the artifact's grammar", &artifact.manifest().source);
-            Self::new(&source, &CompileOptions { grammar, ..CompileOptions::default() })
+            let limits = artifact.limits.clone();
+            Self::new(&source, &CompileOptions { grammar, limits, ..CompileOptions::default() })
         });
         let as_it_is = || Self { artifact: artifact.clone(), distances: Arc::default() };
         respelled.and_then(Result::ok).unwrap_or_else(as_it_is)
@@ -104,7 +106,7 @@ impl Recognizer {
     }
 
     pub(crate) fn matcher(&self) -> Result<OwnedMatcher, Error> {
-        let mut options = MatcherOptions::default();
+        let mut options = self.artifact.matcher_options();
         options.rollback_window = 1;
         Ok(self.artifact.matcher(&options)?)
     }
@@ -118,7 +120,9 @@ impl From<MatchError> for Error {
     fn from(error: MatchError) -> Self {
         let defaults = MatcherOptions::default();
         let kind = match error {
-            MatchError::WorkLimit(value) => ErrorKind::Limit { name: "max_work", value },
+            MatchError::WorkLimit(value) => {
+                return limits::exceeded("step_work", value, "the work of one step of the matcher");
+            }
             MatchError::BufferFull => {
                 ErrorKind::Limit { name: "max_bytes", value: defaults.max_bytes as u64 }
             }

@@ -10,7 +10,7 @@ use crate::cli::flags::LimitFlags;
 use crate::cli::input::{self, Ids};
 use crate::cli::terminal::{Output, counted};
 use crate::cli::{Status, report, usage};
-use crate::{Artifact, Error, MatchError, MatcherOptions, OwnedMatcher};
+use crate::{Artifact, Error, MatchError, OwnedMatcher};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -114,7 +114,7 @@ fn replay(
     times: &mut Vec<f64>,
     mut mask: impl FnMut(&mut OwnedMatcher) -> Result<(), MatchError>,
 ) -> Result<Option<usize>, Error> {
-    let mut matcher = artifact.matcher(&MatcherOptions::default())?;
+    let mut matcher = artifact.matcher(&artifact.matcher_options())?;
     for (index, &id) in document.ids.iter().enumerate() {
         match timed(times, || mask(&mut matcher).and_then(|()| matcher.accept(id))) {
             Ok(true) => {}

@@ -8,7 +8,7 @@ use crate::cli::report::{self, Finding};
 use crate::cli::terminal::Output;
 use crate::cli::{Status, describe};
 use crate::files::AtomicFile;
-use crate::{Error, MatchError, MatcherOptions};
+use crate::{Error, MatchError};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -38,7 +38,7 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     });
     let mut dump = dump.transpose()?;
 
-    let mut matcher = artifact.matcher(&MatcherOptions::default())?;
+    let mut matcher = artifact.matcher(&artifact.matcher_options())?;
     let mut row = vec![0; artifact.tables().bitmask_words()];
     let mut failure = None;
     output.line(format_args!("{:>6} {:>8}  token", "step", "allowed"));
