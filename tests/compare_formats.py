@@ -35,7 +35,9 @@ class Judge:
     """The `judge` example, and the disagreements found with it."""
 
     def __init__(self, program: Path) -> None:
-        self.process = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            [program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self.grammars = self.texts = self.accepted = self.faults = 0
 
     def ask(self, form: str, grammar: str, texts: list[str], samples: int = 0) -> dict[str, Any]:
@@ -52,7 +54,9 @@ class Judge:
         self.accepted += sum(expected)
         if "error" in answer and (any(expected) or "no string" not in answer["error"]):
             return self.fault(grammar, answer["error"])
-        for text, ours, theirs in zip(texts, answer.get("accepted", expected), expected, strict=True):
+        for text, ours, theirs in zip(
+            texts, answer.get("accepted", expected), expected, strict=True
+        ):
             if ours != theirs:
                 return self.fault(grammar, f"{text!r} is {'accepted' if ours else 'rejected'}")
 
@@ -67,26 +71,58 @@ class Judge:
 
     def report(self, name: str) -> None:
         assert 0 < self.accepted < self.texts, f"{name} tested nothing"
-        print(f"{name}: {self.grammars} grammars, {self.texts} texts, {self.accepted} of them accepted")
+        print(
+            f"{name}: {self.grammars} grammars, {self.texts} texts, {self.accepted} of them accepted"
+        )
         self.grammars = self.texts = self.accepted = 0
 
 
 def changed(text: str, rng: random.Random) -> str:
     at = rng.randint(0, len(text))
-    return text[:at] + rng.choice(["", "", *"a0 -/.\n<é", text[-3:]]) + text[at + rng.randint(0, 1) :]
+    return (
+        text[:at] + rng.choice(["", "", *"a0 -/.\n<é", text[-3:]]) + text[at + rng.randint(0, 1) :]
+    )
 
 
 def all_texts(alphabet: str, longest: int) -> list[str]:
-    return ["".join(text) for length in range(longest + 1) for text in itertools.product(alphabet, repeat=length)]
+    return [
+        "".join(text)
+        for length in range(longest + 1)
+        for text in itertools.product(alphabet, repeat=length)
+    ]
 
 
 def random_regex(rng: random.Random, depth: int, extras: list[str]) -> str:
     if depth == 0:
-        atoms = ["a", "B", "1", " ", r"\n", ".", "[aB]", "[^a]", r"\w", r"\W", r"\d", r"[\s1]", r"\x61", "^", r"\b"]
+        atoms = [
+            "a",
+            "B",
+            "1",
+            " ",
+            r"\n",
+            ".",
+            "[aB]",
+            "[^a]",
+            r"\w",
+            r"\W",
+            r"\d",
+            r"[\s1]",
+            r"\x61",
+            "^",
+            r"\b",
+        ]
         return rng.choice(atoms + ["(?<=a)", r"(?<!\w)"] + extras[:1])
     a, b = (random_regex(rng, rng.randrange(depth), extras) for _ in range(2))
     quantifier = rng.choice(["*", "+", "?", "*?", "+?", "{2}", "{1,2}", "{2,}"])
-    forms = [a + b, a + b, f"({a}|{b})", f"(?:{a}){quantifier}", f"(?:{a}){quantifier}{b}", f"(?={a}){b}", f"(?!{a}){b}"]
+    forms = [
+        a + b,
+        a + b,
+        f"({a}|{b})",
+        f"(?:{a}){quantifier}",
+        f"(?:{a}){quantifier}{b}",
+        f"(?={a}){b}",
+        f"(?!{a}){b}",
+    ]
     return rng.choice(forms + [f"{opener}{a})" for opener in extras[1:]])
 
 
@@ -134,11 +170,20 @@ def compare_ecma(judge: Judge, rng: random.Random, patterns: list[str]) -> None:
         # A backtracking engine can take for ever on a long text.
         found = [json.loads(text)[:24] for text in answer.get("samples", [])]
         schemas.append(schema)
-        cases.append((pattern, found + [changed(text, rng) for text in found * 3] + all_texts("aB1 \n", 2)))
-    node = subprocess.run(["node", "-e", NODE_SEARCH], input=json.dumps(cases), capture_output=True, text=True)
+        cases.append(
+            (pattern, found + [changed(text, rng) for text in found * 3] + all_texts("aB1 \n", 2))
+        )
+    node = subprocess.run(
+        ["node", "-e", NODE_SEARCH], input=json.dumps(cases), capture_output=True, text=True
+    )
     assert node.returncode == 0, node.stderr
     for schema, (_, texts), expected in zip(schemas, cases, json.loads(node.stdout), strict=True):
-        judge.compare("json-schema", schema, [json.dumps(text, ensure_ascii=False) for text in texts], expected)
+        judge.compare(
+            "json-schema",
+            schema,
+            [json.dumps(text, ensure_ascii=False) for text in texts],
+            expected,
+        )
 
 
 def random_lark(rng: random.Random) -> str:
@@ -146,12 +191,29 @@ def random_lark(rng: random.Random) -> str:
         if depth == 0:
             return rng.choice(atoms)
         a, b = (expression(rng.randrange(depth), atoms) for _ in range(2))
-        return rng.choice([f"{a} {b}", f"{a} {b}", f"({a} | {b})", f"[{a}] {b}", f"({a})* {b}", f"({a})~1..2", f"({a})+"])
+        return rng.choice(
+            [
+                f"{a} {b}",
+                f"{a} {b}",
+                f"({a} | {b})",
+                f"[{a}] {b}",
+                f"({a})* {b}",
+                f"({a})~1..2",
+                f"({a})+",
+            ]
+        )
 
     literals = ['"a"', '"b"', '"ab"', '"A"i', '"a".."b"', "/a+/", "/b?a/"]
     atoms = [*literals, "T", "x", "_y", 'two{"a", x}', "two{T, _y}"]
-    lines = [f"{name}: {expression(3, atoms)}\n | {expression(2, literals)} -> alias" for name in ["start", "?x"]]
-    lines += [f"_y.2: {expression(2, atoms)} |", "two{p, q}: p q | q", f'T.1: {rng.choice(literals)} ("b" | " ")*']
+    lines = [
+        f"{name}: {expression(3, atoms)}\n | {expression(2, literals)} -> alias"
+        for name in ["start", "?x"]
+    ]
+    lines += [
+        f"_y.2: {expression(2, atoms)} |",
+        "two{p, q}: p q | q",
+        f'T.1: {rng.choice(literals)} ("b" | " ")*',
+    ]
     return "\n".join(lines + rng.choice([[], ['%ignore " "']]))
 
 
@@ -168,7 +230,9 @@ def parses(parser: lark.Lark, text: str) -> bool:
 
 def earley(grammar: str) -> lark.Lark:
     """Lark without a greedy lexer, and without the cost of a tree."""
-    return lark.Lark(grammar, lexer="dynamic_complete", ambiguity="forest", maybe_placeholders=False)
+    return lark.Lark(
+        grammar, lexer="dynamic_complete", ambiguity="forest", maybe_placeholders=False
+    )
 
 
 def compare_lark(judge: Judge, rng: random.Random, count: int) -> None:
@@ -190,9 +254,15 @@ def compare_common_terminals(judge: Judge, rng: random.Random) -> None:
     for name in re.findall(r"(?m)^([A-Z][A-Z_]*) ?:", library):
         imported, defined = f"start: {name}\n%import common.{name}", f"start: {name}\n{library}"
         regex = re.compile(lark.Lark(imported).get_terminal(name).pattern.to_regexp())
-        texts = [text for grammar in [imported, defined] for text in judge.near_texts("lark", grammar, rng, 30)]
+        texts = [
+            text
+            for grammar in [imported, defined]
+            for text in judge.near_texts("lark", grammar, rng, 30)
+        ]
         texts += all_texts('"\\*/', 5) + all_texts("1.e-", 4)
-        expected = [bool((found := regex.match(text)) and found.end() == len(text)) for text in texts]
+        expected = [
+            bool((found := regex.match(text)) and found.end() == len(text)) for text in texts
+        ]
         for grammar in [imported, defined]:
             judge.compare("lark", grammar, texts, expected)
 
@@ -200,9 +270,18 @@ def compare_common_terminals(judge: Judge, rng: random.Random) -> None:
 def compare_syncode(judge: Judge, folder: Path) -> None:
     programs = {
         "json": ['{"a": [1.5e3, true, {"b": ""}]}', "[1,]"],
-        "sql": ["select a, Count(b) from t left join u on a = 'x' -- note\nlimit 3;", "select from"],
-        "java": ["package a; /* b */ class C { int f(int x) { return x + 1; } }", "package a; class C { int f( }"],
-        "go": ['package main\nfunc f(x int) string { return "a" + `b`; }\n', "package main\nfunc f( {}\n"],
+        "sql": [
+            "select a, Count(b) from t left join u on a = 'x' -- note\nlimit 3;",
+            "select from",
+        ],
+        "java": [
+            "package a; /* b */ class C { int f(int x) { return x + 1; } }",
+            "package a; class C { int f( }",
+        ],
+        "go": [
+            'package main\nfunc f(x int) string { return "a" + `b`; }\n',
+            "package main\nfunc f( {}\n",
+        ],
     }
     for name, texts in programs.items():
         grammar = (folder / f"{name}.lark").read_text()
@@ -224,7 +303,12 @@ def random_format(rng: random.Random, depth: int) -> dict[str, Any]:
         return random_format(rng, rng.randrange(depth))
 
     def tag(prefix: str = "") -> dict[str, Any]:
-        return {"type": "tag", "begin": prefix + word()[1:], "content": part(), "end": [word(), *words()[1:]]}
+        return {
+            "type": "tag",
+            "begin": prefix + word()[1:],
+            "content": part(),
+            "end": [word(), *words()[1:]],
+        }
 
     flags = {"at_least_one": rng.random() < 0.3, "stop_after_first": rng.random() < 0.3}
     triggers = [first + word()[1:] for first in rng.sample("abc", rng.randint(1, 2))]
@@ -238,18 +322,42 @@ def random_format(rng: random.Random, depth: int) -> dict[str, Any]:
         tag,
         lambda: {"type": rng.choice(["sequence", "or"]), "elements": [part(), part()]},
         lambda: {"type": rng.choice(["optional", "star", "plus"]), "content": part()},
-        lambda: {"type": "repeat", "min": rng.randint(0, 2), "max": rng.choice([2, -1]), "content": part()},
-        lambda: {"type": "tags_with_separator", "separator": word(), "tags": [tag(), tag()], **flags},
-        lambda: {"type": "triggered_tags", "triggers": triggers, "tags": [*map(tag, triggers)], "excludes": words(), **flags},
-        lambda: {"type": "dispatch", "rules": [[it, part()] for it in triggers], "loop": flags["at_least_one"]},
+        lambda: {
+            "type": "repeat",
+            "min": rng.randint(0, 2),
+            "max": rng.choice([2, -1]),
+            "content": part(),
+        },
+        lambda: {
+            "type": "tags_with_separator",
+            "separator": word(),
+            "tags": [tag(), tag()],
+            **flags,
+        },
+        lambda: {
+            "type": "triggered_tags",
+            "triggers": triggers,
+            "tags": [*map(tag, triggers)],
+            "excludes": words(),
+            **flags,
+        },
+        lambda: {
+            "type": "dispatch",
+            "rules": [[it, part()] for it in triggers],
+            "loop": flags["at_least_one"],
+        },
     ]
     return rng.choice(parents if depth else leaves)()
 
 
 def hides_a_trigger(tree: dict[str, Any]) -> bool:
-    """XGrammar overlooks a trigger that lies inside the start of a longer string that it looks for."""
+    """XGrammar overlooks a trigger inside the start of a longer string that it looks for."""
     nodes = list(objects_in(tree))
-    triggers = [it for node in nodes for it in node.get("triggers", []) + [rule[0] for rule in node.get("rules", [])]]
+    triggers = [
+        it
+        for node in nodes
+        for it in node.get("triggers", []) + [rule[0] for rule in node.get("rules", [])]
+    ]
     others = [it for node in nodes for it in node.get("excludes", []) + node.get("end", [])]
     return any(trigger in longer[1:-1] for trigger in triggers for longer in triggers + others)
 
@@ -257,12 +365,19 @@ def hides_a_trigger(tree: dict[str, Any]) -> bool:
 def compare_structural_tags(judge: Judge, rng: random.Random, count: int) -> None:
     import xgrammar
 
-    compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo([]), max_threads=1, cache_enabled=False)
+    compiler = xgrammar.GrammarCompiler(
+        xgrammar.TokenizerInfo([]), max_threads=1, cache_enabled=False
+    )
 
     def compare(tag: str, texts: list[str]) -> None:
         compiled = compiler.compile_structural_tag(tag)
-        matchers = (xgrammar.GrammarMatcher(compiled, terminate_without_stop_token=True) for _ in texts)
-        expected = [it.accept_string(text) and it.is_terminated() for it, text in zip(matchers, texts, strict=True)]
+        matchers = (
+            xgrammar.GrammarMatcher(compiled, terminate_without_stop_token=True) for _ in texts
+        )
+        expected = [
+            it.accept_string(text) and it.is_terminated()
+            for it, text in zip(matchers, texts, strict=True)
+        ]
         judge.compare("structural-tag", tag, texts, expected)
 
     while judge.grammars < count:
@@ -270,19 +385,34 @@ def compare_structural_tags(judge: Judge, rng: random.Random, count: int) -> Non
         if not hides_a_trigger(node):
             compare(json.dumps({"type": "structural_tag", "format": node}), all_texts("abc", 5))
 
-    # The tags that XGrammar builds for models whose tools take JSON. The two spell objects differently.
+    # XGrammar's tags for models whose tools take JSON. The two spell objects differently.
     schema = {"type": "boolean"}
-    tools = [{"type": "function", "function": {"name": name, "parameters": schema}} for name in ["add", "add_all"]]
-    for model, choice in itertools.product(["llama", "qwen_3", "kimi", "deepseek_r1", "harmony"], ["auto", "required"]):
-        tag = xgrammar.get_model_structural_tag(model, tools=tools, tool_choice=choice).model_dump_json()
-        compare(tag, [text.replace("\r", "").replace("\0", "") for text in judge.near_texts("structural-tag", tag, rng, 20)])
+    tools = [
+        {"type": "function", "function": {"name": name, "parameters": schema}}
+        for name in ["add", "add_all"]
+    ]
+    for model, choice in itertools.product(
+        ["llama", "qwen_3", "kimi", "deepseek_r1", "harmony"], ["auto", "required"]
+    ):
+        tag = xgrammar.get_model_structural_tag(
+            model, tools=tools, tool_choice=choice
+        ).model_dump_json()
+        compare(
+            tag,
+            [
+                text.replace("\r", "").replace("\0", "")
+                for text in judge.near_texts("structural-tag", tag, rng, 20)
+            ],
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("judge", type=Path, help="the built `judge` example")
     parser.add_argument("syncode", type=Path, help="the folder of SynCode's grammars")
-    parser.add_argument("--schemas", type=Path, help="an archive of MaskBench schemas, for their patterns")
+    parser.add_argument(
+        "--schemas", type=Path, help="an archive of MaskBench schemas, for their patterns"
+    )
     parser.add_argument("--scale", type=int, default=1, help="multiplies the number of grammars")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

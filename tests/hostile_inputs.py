@@ -41,8 +41,14 @@ def schemas() -> Iterator[tuple[str, Any]]:
     for _ in range(8):
         counted = {"type": "array", "items": counted, "minItems": 900, "maxItems": 1000}
     pairs = [{"anyOf": [{"required": [f"a{at}"]}, {"required": [f"b{at}"]}]} for at in range(30)]
-    typed = [{"anyOf": [{"properties": {f"{key}{at}": {"const": 1}}} for key in "ab"]} for at in range(30)]
-    yield "huge-count", {"type": ["array", "string"], "maxItems": 4_000_000_000, "maxLength": 4_000_000_000}
+    typed = [
+        {"anyOf": [{"properties": {f"{key}{at}": {"const": 1}}} for key in "ab"]}
+        for at in range(30)
+    ]
+    yield (
+        "huge-count",
+        {"type": ["array", "string"], "maxItems": 4_000_000_000, "maxLength": 4_000_000_000},
+    )
     yield "huge-count-pattern", {"type": "string", "pattern": "^a{0,4000000000}$", "minLength": 3}
     yield "nested-counts", counted
     yield "all-of-any-ofs", {"type": "object", "allOf": pairs}
@@ -53,7 +59,11 @@ def schemas() -> Iterator[tuple[str, Any]]:
 
 def grammars() -> Iterator[tuple[str, str]]:
     """File names and texts."""
-    for suffix, head, item in [("gbnf", "root ::= ", '"a"'), ("lark", "start: ", '"a"'), ("regex", "", "a")]:
+    for suffix, head, item in [
+        ("gbnf", "root ::= ", '"a"'),
+        ("lark", "start: ", '"a"'),
+        ("regex", "", "a"),
+    ]:
         yield f"brackets.{suffix}", head + "(" * MANY + item + ")" * MANY
         yield f"100-mb.{suffix}", head + item * (100_000_000 // len(item))
         yield f"16-mb.{suffix}", head + item * (16_000_000 // len(item))
@@ -66,17 +76,35 @@ def grammars() -> Iterator[tuple[str, str]]:
     yield "many-lookaheads.regex", chain(lambda at: f"(?=.*{at};)", 1000) + ".*"
     yield "unicode-counts.regex", r"(?i)(\p{L}{1,1000}\b\W){1000}"
     yield "exponential.lark", "start: /[ab]*?a[ab]{40}c/"
-    yield "rule-chain.gbnf", "root ::= r0\n" + chain(lambda at: f'r{at} ::= "a" r{at + 1} "b"\n') + f'r{MANY} ::= ""'
-    yield "terminal-chain.lark", "start: T0\n" + chain(lambda at: f'T{at}: "a" T{at + 1}?\n') + f'T{MANY}: "b"'
-    yield "doubling.lark", "start: T0\n" + chain(lambda at: f"T{at}: T{at + 1} T{at + 1}\n", 60) + "T60: /a(?=b)b/"
+    yield (
+        "rule-chain.gbnf",
+        "root ::= r0\n" + chain(lambda at: f'r{at} ::= "a" r{at + 1} "b"\n') + f'r{MANY} ::= ""',
+    )
+    yield (
+        "terminal-chain.lark",
+        "start: T0\n" + chain(lambda at: f'T{at}: "a" T{at + 1}?\n') + f'T{MANY}: "b"',
+    )
+    yield (
+        "doubling.lark",
+        "start: T0\n" + chain(lambda at: f"T{at}: T{at + 1} T{at + 1}\n", 60) + "T60: /a(?=b)b/",
+    )
     yield "templates.lark", 'start: t{"a"}\nt{x}: t{u{x}} | t{v{x}} | x\nu{x}: x "u"\nv{x}: x "v"'
     yield "brackets.json", '{"items":' * MANY + "{}" + "}" * MANY
     yield "references.json", reference_chain(lambda inner: inner)
     yield "nested-references.json", reference_chain(lambda inner: {"type": "array", "items": inner})
     yield "100-mb.json", json.dumps({"enum": ["a" * 100_000_000]})
-    yield "16-mb.json", json.dumps({"enum": [f"{at * 7919 % 1_000_003:x}-{at}" for at in range(900_000)]})
-    yield "long-trigger.json", tag({"type": "dispatch", "rules": [["a" * MANY, {"type": "any_text"}]]})
-    yield "huge-text.json", tag({"type": "any_text", "excludes": ["ab"], "max_chars": 2_000_000_000})
+    yield (
+        "16-mb.json",
+        json.dumps({"enum": [f"{at * 7919 % 1_000_003:x}-{at}" for at in range(900_000)]}),
+    )
+    yield (
+        "long-trigger.json",
+        tag({"type": "dispatch", "rules": [["a" * MANY, {"type": "any_text"}]]}),
+    )
+    yield (
+        "huge-text.json",
+        tag({"type": "any_text", "excludes": ["ab"], "max_chars": 2_000_000_000}),
+    )
     for name, schema in schemas():
         yield f"{name}.json", json.dumps(schema)
 
@@ -88,17 +116,29 @@ def zstd_bomb(sound: bytes, claimed: int) -> bytes:
     frame = b"".join(packer.compress(zeros) for _ in range(512)) + packer.flush()
     sizes_at, parts_at = 40, 64
     (stored,) = struct.unpack_from("<I", sound, sizes_at)
-    header = sound[16:sizes_at] + struct.pack("<II", len(frame), claimed) + sound[sizes_at + 8 : parts_at]
+    header = (
+        sound[16:sizes_at]
+        + struct.pack("<II", len(frame), claimed)
+        + sound[sizes_at + 8 : parts_at]
+    )
     rest = header + frame + sound[parts_at + stored :]
     return sound[:8] + struct.pack("<Q", xxhash.xxh3_64_intdigest(rest)) + rest
 
 
 def lying_gguf() -> bytes:
     key = b"tokenizer.ggml.tokens"
-    return b"GGUF" + struct.pack("<IQQQ", 3, 0, 1, len(key)) + key + struct.pack("<IIQ", 9, 8, 1 << 60) + bytes(4096)
+    return (
+        b"GGUF"
+        + struct.pack("<IQQQ", 3, 0, 1, len(key))
+        + key
+        + struct.pack("<IIQ", 9, 8, 1 << 60)
+        + bytes(4096)
+    )
 
 
-def commands(program: Path, tokenizer: str, folder: Path) -> Iterator[tuple[str, Callable[[], list[str | Path]]]]:
+def commands(
+    program: Path, tokenizer: str, folder: Path
+) -> Iterator[tuple[str, Callable[[], list[str | Path]]]]:
     """Each case's name, and what writes its file and gives its arguments."""
     output = folder / "out.cfgz"
 
@@ -110,7 +150,9 @@ def commands(program: Path, tokenizer: str, folder: Path) -> Iterator[tuple[str,
         return ["compile", saved(name, text.encode()), "--tokenizer", tokenizer, "--output", output]
 
     def inspecting(claimed: int) -> list[str | Path]:
-        subprocess.run([program, *compiling("a.regex", "a", "bytes")], check=True, capture_output=True)
+        subprocess.run(
+            [program, *compiling("a.regex", "a", "bytes")], check=True, capture_output=True
+        )
         return ["inspect", saved("bomb.cfgz", zstd_bomb(output.read_bytes(), claimed))]
 
     for name, text in grammars():
@@ -125,14 +167,20 @@ def survives(name: str, command: list[str | Path], seconds: int) -> bool:
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
 
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=cap)
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=cap
+    )
     assert process.stderr
     lines = process.stderr.read().decode().splitlines()
     _, status, usage = os.wait4(process.pid, 0)
     code = os.waitstatus_to_exitcode(status)
     refusal = next((line for line in lines if line.startswith("error")), "")
-    fine = code == 0 or (code in (1, 2) and any(cause in refusal for cause in ["limit `", "damaged", "enforce"]))
-    outcome = "artifact" if code == 0 else refusal if fine else f"FAILED with status {code}: {lines[:2]}"
+    fine = code == 0 or (
+        code in (1, 2) and any(cause in refusal for cause in ["limit `", "damaged", "enforce"])
+    )
+    outcome = (
+        "artifact" if code == 0 else refusal if fine else f"FAILED with status {code}: {lines[:2]}"
+    )
     print(f"{name:32} {usage.ru_utime + usage.ru_stime:5.1f} s  {outcome[:130]}", flush=True)
     return fine
 
@@ -142,7 +190,9 @@ def main() -> None:
     parser.add_argument("program", type=Path, help="the built `cfgzip`")
     parser.add_argument("--tokenizer", default="bytes")
     parser.add_argument("--seconds", type=int, default=10, help="the cap on processor time")
-    parser.add_argument("--only", nargs="+", default=[""], help="run the cases whose names hold one of these")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="run the cases whose names hold one of these"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         outcomes = [

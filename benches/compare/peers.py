@@ -172,7 +172,7 @@ PEERS: dict[str, Callable[[Path], Peer]] = {
 def compile_grammar(peer: Peer, text: str, is_schema: bool) -> dict[str, Any]:
     try:
         text = text if is_schema else peer.convert(text)
-    except Exception as error:  # noqa: BLE001 (each peer has its own)
+    except Exception as error:
         return {"error": str(error), "conversion": True}
     start = time.perf_counter()
     peer.compile(text, is_schema)
@@ -212,7 +212,7 @@ def main(name: str, tokenizer: str) -> None:
     for line in sys.stdin:
         try:
             reply = answer(peer, json.loads(line))
-        except Exception as error:  # noqa: BLE001 (each peer has its own)
+        except Exception as error:
             reply = {"error": str(error)}
         print(json.dumps(reply), flush=True)
 

@@ -61,7 +61,8 @@ def faults(schema_text: str, texts: list[str]) -> Iterator[str]:
         instance = load(text, whole_floats_are_integers=draft is not jsonschema.Draft4Validator)
         error = next(validator.iter_errors(instance), None)
         if error is not None:
-            yield f"{error.validator} at {error.json_path}: {error.message[:200]!r} in {text[:300]!r}"
+            place = f"{error.validator} at {error.json_path}"
+            yield f"{place}: {error.message[:200]!r} in {text[:300]!r}"
 
 
 def main(paths: list[str]) -> int:

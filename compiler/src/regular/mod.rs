@@ -12,6 +12,6 @@ mod tests;
 mod tree;
 
 pub(crate) use language::Language;
-pub(crate) use parse::{PatternError, Syntax, class_of, known_class, negated};
+pub(crate) use parse::{Syntax, class_of, known_class, negated};
 pub(crate) use pattern::{Anchoring, Pattern};
 pub(crate) use tree::{Node, NodeId, Operation, Tree};
