@@ -16,6 +16,7 @@ import torch
 from common import PERSON, after, allowed, members
 from sglang.srt.constrained.grammar_manager import GrammarManager
 from sglang.srt.managers.req import Req
+from sglang.srt.managers.scheduler_components.request_list import IndexedReqList, ListKind, move
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context, get_parallel
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, build_verify_grammar_mask
@@ -57,9 +58,9 @@ def submit(manager: Any, reasoning: bool = False, **constraint: Any) -> Any:
     params = SamplingParams(**constraint)
     request = Req("a", "", array("q", [1]), params, require_reasoning=reasoning)
     if manager.process_req_with_grammar(request):
-        while not manager.get_ready_grammar_requests():
+        while not (ready := manager.get_ready_grammar_requests()):
             pass  # It sleeps by itself.
-        manager.grammar_queue.remove(request)
+        move(ready, IndexedReqList(ListKind.WAITING, abort=print))
     return request
 
 

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 import vllm.plugins
 from common import MODEL, PERSON, after, allowed, members
-from vllm.config import DeviceConfig, ModelConfig, SpeculativeConfig, VllmConfig
+from vllm.config import DeviceConfig, ModelConfig, ParallelConfig, SpeculativeConfig, VllmConfig
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
@@ -46,6 +46,7 @@ def config() -> Any:
         num_speculative_tokens=DRAFTS,
         prompt_lookup_max=2,
         target_model_config=model,
+        target_parallel_config=ParallelConfig(),
     )
     return VllmConfig(
         model_config=model, device_config=DeviceConfig("cpu"), speculative_config=drafts
