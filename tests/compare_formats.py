@@ -52,7 +52,8 @@ class Judge:
         self.grammars += 1
         self.texts += len(texts)
         self.accepted += sum(expected)
-        if "error" in answer and (any(expected) or "no string" not in answer["error"]):
+        is_empty = re.search("accepts no string|no value satisfies", answer.get("error", ""))
+        if "error" in answer and (any(expected) or not is_empty):
             return self.fault(grammar, answer["error"])
         for text, ours, theirs in zip(
             texts, answer.get("accepted", expected), expected, strict=True

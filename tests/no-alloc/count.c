@@ -11,6 +11,9 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *old, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
 
+/* Rust's prebuilt `core` names this, though nothing unwinds. */
+void rust_eh_personality(void) { abort(); }
+
 static volatile long calls;
 
 void *malloc(size_t size) { return calls++, __libc_malloc(size); }

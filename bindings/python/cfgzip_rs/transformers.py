@@ -12,7 +12,7 @@ from cfgzip_rs.torch import mask_logits
 __all__ = ["LogitsProcessor"]
 
 
-class LogitsProcessor(transformers.LogitsProcessor):
+class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     """Keeps every row that `generate` writes inside a grammar.
 
     `stop_ids` replace the artifact's, and should be the `eos_token_id` that `generate` is given.
