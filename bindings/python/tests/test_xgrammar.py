@@ -58,7 +58,7 @@ def test_the_papers_package_runs_on_our_folder(
 
 def test_a_representative_has_no_nul_if_it_can() -> None:
     vocabulary = Vocabulary.from_tokens([b"\0", b"bb", b"a\0", b"a", b"</s>", None], [4])
-    classes = Classes(compile('root ::= [^a]+ "a" "\\x00"?', vocabulary), vocabulary)
+    classes = Classes(compile('root ::= [^a]+ "a" [^a]+', vocabulary), vocabulary)
     assert classes.representatives == [b"bb", b"a\0", b"a", b"</s>"]
     assert classes.token_classes.tolist() == [0, 0, 1, 2, 3, -1]
 
