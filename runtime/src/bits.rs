@@ -55,3 +55,14 @@ pub fn all_below(set: &[u32], count: u32) -> bool {
     let last = set.iter().rposition(|&word| word != 0);
     last.is_none_or(|at| at as u64 * 32 + u64::from(set[at].ilog2()) < u64::from(count))
 }
+
+/// A hash whose top bits are the best.
+#[inline(always)]
+pub fn hash(seed: u32, pairs: &[[u32; 2]]) -> u64 {
+    /// 2^64 over the golden ratio.
+    const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |hash: u64, &[a, b]: &[u32; 2]| {
+        (hash.rotate_left(26) ^ (u64::from(a) | u64::from(b) << 32)).wrapping_mul(MULTIPLIER)
+    };
+    pairs.iter().fold(seed.into(), mix)
+}

@@ -82,12 +82,11 @@ impl Distances {
     }
 }
 
-/// A random text, cut off at `max_len` bytes.
+/// A random text.
 pub(crate) fn sample(
     automaton: &Automaton<'_>,
     distances: &Distances,
     seed: u64,
-    max_len: usize,
 ) -> Result<Vec<u8>, Error> {
     let problem = match distances.0[0] {
         NEVER => Some("every text of the grammar holds a token that has no spelling"),
@@ -100,7 +99,7 @@ pub(crate) fn sample(
     let mut rng = Rng::with_seed(seed);
     let mut wander = rng.u32(1..=MAX_WANDER);
     let (mut text, mut stack, mut options) = (Vec::new(), vec![0], Vec::new());
-    while let Some(state) = stack.pop().filter(|_| text.len() < max_len) {
+    while let Some(state) = stack.pop() {
         let longest = distances.0[state as usize] + if wander > 0 { MAX_DETOUR } else { 0 };
         options.clear();
         options.extend(moves(automaton, state).filter(|&step| distances.of(step) <= longest));

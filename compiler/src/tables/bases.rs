@@ -4,22 +4,23 @@
 //! are the centres of clusters of likely masks: those along random texts, and each state's own.
 
 use cfgzip_runtime::format::{self as bits, Core, Derived, MAX_BASES, Sketcher, Sketches};
-use cfgzip_runtime::{Matcher, MatcherOptions, Tables};
+use cfgzip_runtime::{Mask, Matcher, MatcherOptions, Tables};
+use fastrand::Rng;
 
-use crate::automaton::walk::{self, Distances};
 use crate::classes::Class;
 use crate::intern::{Interner, Lists};
 
 /// Flipping fewer tokens than this takes no longer than reading one more base into the cache.
 const MIN_DISTANCE: u32 = 150;
-/// One byte of random text for so many words of rows keeps this a small part of a compile.
+/// One token of random text for so many words of rows keeps this a small part of a compile.
 const WORDS_PER_STEP: usize = 8;
 const MAX_STEPS: usize = 8_000;
+const MEAN_TEXT_TOKENS: u32 = 200;
 /// Of a huge automaton, only evenly spaced rows are tried.
 const MAX_ROWS: usize = 2_000;
 /// The words of all the likely masks together.
 const MAX_SAMPLE_WORDS: usize = 1 << 22;
-/// The work for one byte, past which a random text is given up.
+/// The work for one token, past which a random text is given up.
 const MAX_STEP_WORK: u64 = 5_000;
 
 /// Distinct masks, and how often each came up.
@@ -73,22 +74,36 @@ fn sample_texts(core: &Core<'_>, derived: &Derived<'_>, samples: &mut Samples) {
         (Some(&[][..]), 0, MAX_STEP_WORK);
     let mut buffer = vec![0; Matcher::buffer_len(&tables, &options)];
     let Ok(mut matcher) = Matcher::new(&tables, &mut buffer, &options) else { return };
-    let distances = Distances::new(&core.automaton);
-    let mut steps_left = (derived.words.len() / WORDS_PER_STEP).min(MAX_STEPS);
-    for seed in 0.. {
-        let text = walk::sample(&core.automaton, &distances, seed, steps_left);
-        let Some(text) = text.ok().filter(|_| steps_left > 0) else { return };
-        steps_left = steps_left.saturating_sub(text.len().max(1));
-        matcher.reset();
-        // Tokenizers seldom cut a word or a character.
-        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
-        for piece in text.chunk_by(|a, b| is_word(a) && is_word(b)) {
-            if matcher.accept_bytes(piece) != Ok(true) {
-                break;
-            }
-            matcher.mask().iter().for_each(|mask| samples.add(mask.classes()));
+    let mut rng = Rng::with_seed(0);
+    for _ in 0..(derived.words.len() / WORDS_PER_STEP).min(MAX_STEPS) {
+        let token = matcher.mask().ok().and_then(|mask| {
+            samples.add(mask.classes());
+            next_token(&mask, &mut rng)
+        });
+        let goes_on = token.is_some_and(|token| matcher.accept(token) == Ok(true));
+        if !goes_on || rng.u32(..MEAN_TEXT_TOKENS) == 0 {
+            matcher.reset();
         }
     }
+}
+
+/// Mostly each class is as likely as another, which reaches all of the grammar. Now and then it
+/// is a token that is common in text, as those with low ids are.
+fn next_token(mask: &Mask<'_>, rng: &mut Rng) -> Option<u32> {
+    let tries = if rng.u32(..4) == 0 { 30 } else { 0 };
+    let ids = mask.tables().vocab_size() as u32;
+    let mut common = (0..tries).map(|_| rng.u32(..ids) >> rng.u32(..=ids.ilog2().saturating_sub(6)));
+    common.find(|&id| mask.allows(id)).or_else(|| {
+        let mut left = rng.u32(..mask.classes().iter().map(|word| word.count_ones()).sum::<u32>());
+        let class = mask.classes().iter().zip(0..).find_map(|(&word, at)| {
+            match left.checked_sub(word.count_ones()) {
+                Some(rest) => left = rest,
+                None => return bits::ones(word).nth(left as usize).map(|bit| 32 * at + bit),
+            }
+            None
+        });
+        Some(mask.tables().representative(class?)?.0)
+    })
 }
 
 /// Opens clusters one by one, each at the sample that costs most where it is. Returns their
@@ -101,9 +116,7 @@ fn cluster(sketcher: &Sketcher, samples: &Samples) -> (usize, Vec<Option<usize>>
         |sketch| all.iter().flat_map(move |lanes| sketcher.distances(&sketch, lanes));
     let mut distances: Vec<u32> = distances_from(Default::default()).take(sketches.len()).collect();
     let mut nearest = vec![None; sketches.len()];
-    // The runtime keeps one place for the empty mask.
-    let most = MAX_BASES - 1;
-    for cluster in 0..most {
+    for cluster in 0..MAX_BASES {
         let far = (0..sketches.len()).filter(|&sample| distances[sample] >= MIN_DISTANCE);
         let cost =
             |&sample: &usize| u64::from(distances[sample]) * u64::from(samples.counts[sample]);
@@ -115,7 +128,7 @@ fn cluster(sketcher: &Sketcher, samples: &Samples) -> (usize, Vec<Option<usize>>
             }
         }
     }
-    (most, nearest)
+    (MAX_BASES, nearest)
 }
 
 /// The classes that most of a cluster's samples have.

@@ -89,7 +89,7 @@ impl Recognizer {
 
     /// A random text of the language. The same seed gives the same text.
     pub fn sample(&self, seed: u64) -> Result<Vec<u8>, Error> {
-        walk::sample(&self.automaton(), self.distances(), seed, usize::MAX)
+        walk::sample(&self.automaton(), self.distances(), seed)
     }
 
     fn distances(&self) -> &Distances {

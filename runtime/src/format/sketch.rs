@@ -5,8 +5,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// The most bases that the runtime builds.
-pub const MAX_BASES: usize = 128;
+/// The most bases that the runtime builds. With the empty mask they fill whole [`Sketches`].
+pub const MAX_BASES: usize = 127;
 const PIECES: usize = 16;
 /// The first word is cut into pieces, since its classes differ most in size.
 const FIRST_WORD: [u32; 5] = [0x2, 0xc, 0xf0, 0xff00, 0xffff_0000];
@@ -70,20 +70,6 @@ impl Sketcher {
             }
         }
         distances
-    }
-
-    /// The index of the nearest of `all`, which hold at most 256 sketches.
-    #[inline(always)]
-    pub fn nearest(&self, sketch: &Sketch, all: &[Sketches]) -> u32 {
-        let mut best = [u32::MAX; LANES];
-        for (others, first) in all.iter().zip((0u32..).step_by(LANES)) {
-            let distances = self.distances(sketch, others);
-            for lane in 0..LANES {
-                best[lane] =
-                    best[lane].min(distances[lane].min(0xff_ffff) << 8 | (first + lane as u32));
-            }
-        }
-        best.into_iter().fold(u32::MAX, u32::min) & 0xff
     }
 }
 

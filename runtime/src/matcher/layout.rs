@@ -9,6 +9,8 @@ use crate::tables::Tables;
 
 /// The least room for records and lists that a matcher starts with.
 pub(super) const MIN_ROOM: usize = 256;
+/// The bases of recent masks.
+const BASE_SLOTS: usize = 256;
 const MEMO_WORDS: usize = 3 * (STEP_SLOTS + COVER_SLOTS);
 
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,7 @@ pub(super) struct Layout {
 
 pub(super) struct Parts<'s> {
     pub history: &'s mut [u32],
+    pub bases: &'s mut [u32],
     pub masks: &'s mut [u32],
     pub stepper: Stepper<'s>,
 }
@@ -32,12 +35,12 @@ impl Layout {
     /// The words before the records.
     #[inline]
     pub fn fixed_len(&self) -> usize {
-        self.history_len.saturating_add(self.mask_words + MEMO_WORDS + INDEX_SLOTS)
+        self.history_len.saturating_add(self.mask_words + MEMO_WORDS + INDEX_SLOTS + BASE_SLOTS)
     }
 
     /// The words whose contents name records, and that must be zeroed when those move.
     pub fn caches(&self) -> core::ops::Range<usize> {
-        self.history_len..self.fixed_len() - INDEX_SLOTS
+        self.history_len..self.history_len + self.mask_words + MEMO_WORDS
     }
 
     #[inline]
@@ -52,7 +55,8 @@ impl Layout {
         let (masks, rest) = rest.split_at_mut(self.mask_words);
         let (memos, rest) = rest.split_at_mut(MEMO_WORDS);
         let (steps, covers) = memos.split_at_mut(3 * STEP_SLOTS);
-        let (index, room) = rest.split_at_mut(INDEX_SLOTS);
+        let (index, rest) = rest.split_at_mut(INDEX_SLOTS);
+        let (bases, room) = rest.split_at_mut(BASE_SLOTS);
         let list_len = room.len() / 16;
         let (words, lists) = room.split_at_mut(room.len() - 3 * list_len);
         let (heads, lists) = lists.split_at_mut(list_len);
@@ -67,7 +71,7 @@ impl Layout {
             calls: List::new(calls),
             work_left,
         };
-        Parts { history, masks, stepper }
+        Parts { history, bases, masks, stepper }
     }
 }
 

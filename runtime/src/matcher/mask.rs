@@ -1,6 +1,6 @@
 //! What a matcher allows at one position.
 
-use super::store::{COMPLETE, MULTIPLIER, Store};
+use super::store::{COMPLETE, Store};
 use crate::tables::Tables;
 use crate::{MatchError, bits, cpu};
 
@@ -10,7 +10,6 @@ pub struct Mask<'m> {
     tables: &'m Tables<'m>,
     classes: &'m [u32],
     stop_ids: &'m [u32],
-    base: u32,
     complete: bool,
 }
 
@@ -46,14 +45,17 @@ impl<'m> Mask<'m> {
     /// Writes the standard token bitmask: lowest bit first, 1 for allowed. `out` may be wider than
     /// [`Tables::bitmask_words`]; the ids past the vocabulary are masked.
     pub fn fill_bitmask(&self, out: &mut [u32]) -> Result<(), MatchError> {
+        self.fill_with(&mut [0], out)
+    }
+
+    /// `bases` remembers the bases of recent masks.
+    #[inline]
+    pub(super) fn fill_with(&self, bases: &mut [u32], out: &mut [u32]) -> Result<(), MatchError> {
         let needed = self.tables.bitmask_words();
         let (out, padding) =
             out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
         padding.fill(0);
-        cpu::widened(
-            #[inline(always)]
-            || self.tables.expander.expand(self.classes, self.base, out),
-        );
+        self.tables.expander.expand(self.classes, bases, out);
         let write = if self.complete { bits::insert } else { bits::remove };
         self.stop_ids.iter().for_each(|&id| write(out, id));
         Ok(())
@@ -71,28 +73,11 @@ impl<'m> Mask<'m> {
     }
 }
 
-/// The masks of recent positions. A slot is a position, its base, and its class mask.
+/// The masks of recent positions. A slot is a position and its class mask.
 const MASK_SLOTS: usize = 64;
-/// The bases of recent masks. A slot is a hash of the largest classes, with the base in its low byte.
-const BASE_SLOTS: usize = 256;
-const HASHED_WORDS: usize = 8;
 
-/// The words of both caches.
 pub(super) fn cache_len(tables: &Tables<'_>) -> usize {
-    BASE_SLOTS + MASK_SLOTS * (2 + tables.class_words())
-}
-
-/// Masks that agree on the largest classes share a base, which saves most searches for one.
-#[inline(always)]
-fn nearest_base(tables: &Tables<'_>, known: &mut [u32], classes: &[u32]) -> u32 {
-    let mix =
-        |hash: u64, &word: &u32| (hash.rotate_left(26) ^ u64::from(word)).wrapping_mul(MULTIPLIER);
-    let hash = classes.iter().take(HASHED_WORDS).fold(1, mix);
-    let (slot, tag) = (&mut known[(hash >> 56) as usize % BASE_SLOTS], (hash >> 24) as u32 & !0xff);
-    if *slot & !0xff != tag {
-        *slot = tag | tables.expander.nearest_base(classes);
-    }
-    *slot & 0xff
+    MASK_SLOTS * (1 + tables.class_words())
 }
 
 /// The union of each head's row, applied to what holds of the stacks below it. So the cost does
@@ -105,12 +90,11 @@ pub(super) fn mask_at<'m>(
     stop_ids: &'m [u32],
     position: u32,
 ) -> Mask<'m> {
-    let (bases, cache) = cache.split_at_mut(BASE_SLOTS);
-    let len = 2 + tables.class_words();
+    let len = 1 + tables.class_words();
     let slot = super::store::hash(0, &[[position, 0]]) % MASK_SLOTS;
-    let (key, classes) = cache[slot * len..][..len].split_at_mut(2);
+    let (key, classes) = cache[slot * len..][..len].split_at_mut(1);
     if key[0] != position {
-        let base = cpu::widened(
+        cpu::widened(
             #[inline(always)]
             || {
                 classes.fill(0);
@@ -119,10 +103,9 @@ pub(super) fn mask_at<'m>(
                     let row = tables.derived.states[state as usize].row;
                     tables.derived.apply(row, store.summary(tables, node), classes);
                 }
-                nearest_base(tables, bases, classes)
             },
         );
-        key.copy_from_slice(&[position, base]);
+        key[0] = position;
     }
-    Mask { tables, classes, stop_ids, base: key[1], complete: store.kind(position) == COMPLETE }
+    Mask { tables, classes, stop_ids, complete: store.kind(position) == COMPLETE }
 }

@@ -173,7 +173,10 @@ impl<M: Memory> Matcher<M> {
     /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
     #[inline]
     pub fn fill_bitmask(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
-        self.mask()?.fill_bitmask(out)
+        let position = self.progress.position;
+        let (Parts { masks, bases, mut stepper, .. }, stop_ids) = self.parts();
+        let mask = mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, position);
+        mask.unless_empty()?.fill_with(bases, out)
     }
 
     /// Whether `token` may come next.

@@ -5,7 +5,7 @@
 //! each pair is a head. Records never change and refer only to older ones, so a position is one
 //! word, and going back to it costs nothing.
 
-use crate::bits::words_for;
+use crate::bits::{self, words_for};
 use crate::tables::Tables;
 
 /// (state, node).
@@ -33,8 +33,6 @@ pub(super) const HEADER: usize = 4;
 
 pub(super) const INDEX_SLOTS: usize = 2048;
 
-/// 2^64 over the golden ratio, which spreads a product's top bits well.
-pub(super) const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 const PENDING: u32 = 1 << 31;
 const END_OF_WALK: u32 = u32::MAX;
 /// The three fixed positions are never moved.
@@ -227,8 +225,5 @@ fn summary(words: &[u32], node: u32) -> &[u32] {
 
 #[inline]
 pub(super) fn hash(seed: u32, pairs: &[Pair]) -> usize {
-    let mix = |hash: u64, &[a, b]: &Pair| {
-        (hash.rotate_left(26) ^ (u64::from(a) | u64::from(b) << 32)).wrapping_mul(MULTIPLIER)
-    };
-    (pairs.iter().fold(u64::from(seed), mix) >> 44) as usize
+    (bits::hash(seed, pairs) >> 44) as usize
 }

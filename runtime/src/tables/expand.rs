@@ -1,9 +1,10 @@
 //! From a class mask to a token bitmask: copy a ready bitmask that is near, a *base*, then flip
 //! the members of the classes that differ.
 
-use crate::bits::{wide_ones, words_for};
+use super::directory::Directory;
+use crate::bits::{self, wide_ones, words_for};
 use crate::cpu;
-use crate::format::{Core, Header, MAX_BASES, Sketcher, Sketches};
+use crate::format::{Core, Header, MAX_BASES, Sketches};
 
 /// Most classes have at most this many members. Those are queued by a copy of fixed length, since
 /// a loop for each would mostly end in a mispredicted branch.
@@ -18,9 +19,10 @@ pub(crate) struct Expander<'a> {
     members: &'a [u32],
     /// From this word of a class mask on, each class has one member.
     first_single_word: usize,
-    sketcher: Sketcher,
-    /// The bases' sketches, and at least one of the empty mask after them.
+    directory: Directory,
+    /// For each slot: its sketch, which of `base_classes` it has, and its tokens.
     sketches: &'a [Sketches],
+    order: &'a [u32],
     base_classes: &'a [u32],
     base_tokens: &'a [u32],
     /// The words from one base's tokens to the next's. Each starts on a cache line.
@@ -33,44 +35,47 @@ fn stride(vocab_size: usize) -> usize {
 
 impl<'a> Expander<'a> {
     /// The bytes of the buffers that [`new`](Self::new) takes.
-    pub fn buffer_lens(header: &Header, base_bytes: usize) -> [usize; 4] {
+    pub fn buffer_lens(header: &Header, base_bytes: usize) -> [usize; 5] {
         let (classes, tokens) = (header.class_count as usize, header.vocab_size as usize);
         let bases =
             (header.base_count as usize).min(base_bytes / 4 / stride(tokens)).min(MAX_BASES);
         let sketches = (bases / Sketches::LEN + 1) * size_of::<Sketches>();
-        [4 * (classes + 2), 4 * (tokens + SMALL), sketches, 4 * bases * stride(tokens)]
+        [4 * (classes + 2), 4 * (tokens + SMALL), sketches, 4 * bases, 4 * bases * stride(tokens)]
     }
 
-    pub fn new(core: &Core<'_>, base_classes: &'a [u32], buffers: [&'a mut [u32]; 4]) -> Self {
-        let [starts, members, sketches, base_tokens] = buffers;
+    pub fn new(core: &Core<'_>, base_classes: &'a [u32], buffers: [&'a mut [u32]; 5]) -> Self {
+        let [starts, members, sketches, order, base_tokens] = buffers;
         list_members(core, starts, members);
         let (starts, members): (&[u32], &[u32]) = (starts, members);
         let size_of = |class: u32| starts[class as usize + 1] - starts[class as usize];
-        let sketcher = Sketcher::new(core.class_count(), size_of);
+        let directory = Directory::new(core.class_count(), size_of);
         let stride = stride(core.token_classes.len());
         let last_plural = (0..core.class_count() as u32).rfind(|&class| size_of(class) != 1);
         let first_single_word = last_plural.map_or(0, |class| class as usize / 64 * 2 + 2);
-        let bare = Self {
+        let words = words_for(core.class_count());
+        let classes_of = |base: u32| &base_classes[base as usize * words..][..words];
+        order.iter_mut().zip(0..).for_each(|(slot, base)| *slot = base);
+        order.sort_unstable_by_key(|&base| (directory.family(classes_of(base)), base));
+        let order: &[u32] = order;
+        let mut bare = Self {
             starts,
             members,
             first_single_word,
-            sketcher,
+            directory,
+            order,
             base_classes,
             stride,
             ..Self::default()
         };
 
+        // Each base is itself expanded from the nearest of those before it.
         let sketches: &mut [Sketches] = bytemuck::cast_slice_mut(sketches);
         sketches.fill(Sketches::EMPTY);
-        let bases = base_classes.chunks(words_for(core.class_count()));
-        for (built, classes) in bases.take(base_tokens.len() / stride).enumerate() {
-            let (earlier, rest) = base_tokens.split_at_mut(built * stride);
+        for (slot, &base) in order.iter().enumerate() {
+            let (earlier, rest) = base_tokens.split_at_mut(slot * stride);
             let so_far = Expander { base_tokens: earlier, sketches, ..bare };
-            cpu::widened(
-                #[inline(always)]
-                || so_far.expand(classes, so_far.nearest_base(classes), &mut rest[..stride]),
-            );
-            Sketches::set(sketches, built, &sketcher.sketch(classes));
+            so_far.expand(classes_of(base), &mut [0], &mut rest[..stride]);
+            bare.directory.set(sketches, slot, classes_of(base));
         }
         Self { base_tokens, sketches, ..bare }
     }
@@ -81,20 +86,33 @@ impl<'a> Expander<'a> {
         &self.members[bounds[0] as usize..bounds[1] as usize]
     }
 
-    /// The base to expand `classes` from. A number past the last base stands for no tokens.
-    #[inline(always)]
-    pub fn nearest_base(&self, classes: &[u32]) -> u32 {
-        self.sketcher.nearest(&self.sketcher.sketch(classes), self.sketches)
+    /// Writes the token bitmask of `classes` to `out`, which is no longer than a base.
+    ///
+    /// `known` remembers the bases of recent masks. Its length is a power of two up to 256, and
+    /// each word is the hash of a sketch, with a slot in its low byte.
+    pub fn expand(&self, classes: &[u32], known: &mut [u32], out: &mut [u32]) {
+        cpu::widened(
+            #[inline(always)]
+            || {
+                let sketch = self.directory.sketcher.sketch(classes);
+                let hash = bits::hash(1, sketch.as_chunks().0);
+                let known = &mut known[(hash >> 56) as usize & (known.len() - 1)];
+                let tag = (hash >> 24) as u32 & !0xff;
+                if *known & !0xff != tag {
+                    let family = self.directory.family(classes);
+                    *known = tag | self.directory.nearest(self.sketches, family, &sketch);
+                }
+                self.expand_from(*known as usize & 0xff, classes, out);
+            },
+        );
     }
 
-    /// Writes the token bitmask of `classes` to `out`, which is no longer than a base.
     #[inline(always)]
-    pub fn expand(&self, classes: &[u32], base: u32, out: &mut [u32]) {
-        let base = base as usize;
-        let ready = match self.base_tokens.get(base * self.stride..(base + 1) * self.stride) {
+    fn expand_from(&self, slot: usize, classes: &[u32], out: &mut [u32]) {
+        let ready = match self.base_tokens.get(slot * self.stride..(slot + 1) * self.stride) {
             Some(tokens) => {
                 out.copy_from_slice(&tokens[..out.len()]);
-                Some(&self.base_classes[base * classes.len()..][..classes.len()])
+                Some(&self.base_classes[self.order[slot] as usize * classes.len()..][..classes.len()])
             }
             None => {
                 out.fill(0);

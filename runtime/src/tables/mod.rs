@@ -1,5 +1,6 @@
 //! A loaded artifact.
 
+mod directory;
 mod expand;
 
 use crate::LoadError;
