@@ -13,7 +13,7 @@ use cfgzip_runtime::format::{Automaton, Call};
 
 use super::reach::Reach;
 use super::stacks::Stacks;
-use super::steps::{Cuts, Slot, Steps};
+use super::steps::{Cuts, Steps};
 use crate::error::Error;
 use crate::intern::Interner;
 use crate::limits::Budget;
@@ -103,24 +103,24 @@ impl<'a> Effects<'a> {
     /// The effect of the string of `effect` followed by `symbol`.
     #[inline(always)]
     pub fn step(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
-        self.effect_steps.get(effect, symbol).or_else(|slot| self.step_anew(effect, symbol, slot))
+        self.effect_steps.get(effect, symbol).map_or_else(|| self.step_anew(effect, symbol), Ok)
     }
 
     #[inline(never)]
-    fn step_anew(&mut self, effect: u32, symbol: u32, slot: Slot) -> Result<u32, Error> {
+    fn step_anew(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
         let first = self.ids.len();
         self.ids.extend_from_slice(self.effects.get(effect));
         let (end, mut kept) = (self.ids.len(), first);
         for at in first..end {
             let leaf = self.ids[at];
             let known = self.leaf_steps.get(leaf, symbol);
-            let next = known.or_else(|slot| self.step_leaf(leaf, symbol, slot))?;
+            let next = known.map_or_else(|| self.step_leaf(leaf, symbol), Ok)?;
             self.ids[kept] = next;
             kept += usize::from(next != DEAD);
         }
         self.ids.truncate(kept);
         let next = self.finish_effect(first);
-        self.effect_steps.set(slot, next);
+        self.effect_steps.set(effect, symbol, next);
         self.stacks.work += 4 + (end - first) / 2;
         if self.stacks.work >= WORK_BATCH {
             self.budget.spend(std::mem::take(&mut self.stacks.work))?;
@@ -130,14 +130,14 @@ impl<'a> Effects<'a> {
     }
 
     #[inline(never)]
-    fn step_leaf(&mut self, leaf: u32, symbol: u32, slot: Slot) -> Result<u32, Error> {
+    fn step_leaf(&mut self, leaf: u32, symbol: u32) -> Result<u32, Error> {
         let first = self.entries.len();
         self.entries.extend_from_slice(self.leaves.get(leaf));
         let (end, mut kept) = (self.entries.len(), first + 1);
         for at in first + 1..end {
             let entry = self.entries[at];
             let known = self.outcome_steps.get(entry.outcome, symbol);
-            let outcome = known.or_else(|slot| self.step_outcome(entry.outcome, symbol, slot))?;
+            let outcome = known.map_or_else(|| self.step_outcome(entry.outcome, symbol), Ok)?;
             self.entries[kept] = Entry { outcome, ..entry };
             kept += usize::from(outcome != DEAD_OUTCOME);
         }
@@ -155,17 +155,17 @@ impl<'a> Effects<'a> {
         }
         self.entries.truncate(if last == first { first } else { last + 1 });
         let next = if last == first { DEAD } else { self.finish_leaf(first) };
-        self.leaf_steps.set(slot, next);
+        self.leaf_steps.set(leaf, symbol, next);
         Ok(next)
     }
 
     #[inline(never)]
-    fn step_outcome(&mut self, outcome: u32, symbol: u32, slot: Slot) -> Result<u32, Error> {
+    fn step_outcome(&mut self, outcome: u32, symbol: u32) -> Result<u32, Error> {
         let next = match self.step_lone_state(outcome, symbol) {
             Some(next) => next,
             None => self.step_with_leftovers(outcome, symbol)?,
         };
-        self.outcome_steps.set(slot, next);
+        self.outcome_steps.set(outcome, symbol, next);
         Ok(next)
     }
 

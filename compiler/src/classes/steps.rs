@@ -41,23 +41,30 @@ impl Cuts {
 #[derive(Clone, Copy)]
 struct Node {
     cuts: Cuts,
+    /// 0 until the node's first step, which many never take. The slots there stay unknown.
     first_slot: u32,
     /// The cuts before each word.
     before: [u8; 4],
 }
 
-/// Letters are read only at the start of a token, and once. They share a slot that stays unknown.
+impl Node {
+    #[inline(always)]
+    fn slot(&self, byte: u32) -> usize {
+        let word = byte as usize / 64;
+        let within = (self.cuts.0[word] << (63 - byte % 64)).count_ones();
+        (self.first_slot + u32::from(self.before[word]) + within) as usize
+    }
+}
+
+/// Letters are read only at the start of a token, and once, so their steps are not kept.
 pub(super) struct Steps {
     nodes: Vec<Node>,
     slots: Vec<u32>,
 }
 
-/// Where a step goes once it has been worked out.
-pub(super) struct Slot(usize);
-
 impl Steps {
     pub fn new() -> Self {
-        Self { nodes: Vec::new(), slots: vec![UNKNOWN] }
+        Self { nodes: Vec::new(), slots: vec![UNKNOWN; FIRST_LETTER as usize + 1] }
     }
 
     /// Adds the next node.
@@ -66,10 +73,9 @@ impl Steps {
         let (mut before, mut count) = ([0; 4], 0);
         for (before, word) in before.iter_mut().zip(cuts.0) {
             *before = count as u8;
-            count += word.count_ones() as usize;
+            count += word.count_ones();
         }
-        self.nodes.push(Node { cuts, first_slot: self.slots.len() as u32, before });
-        self.slots.resize(self.slots.len() + count + 1, UNKNOWN);
+        self.nodes.push(Node { cuts, first_slot: 0, before });
     }
 
     pub fn len(&self) -> usize {
@@ -82,21 +88,22 @@ impl Steps {
     }
 
     #[inline(always)]
-    pub fn get(&self, node: u32, symbol: u32) -> Result<u32, Slot> {
-        if symbol >= FIRST_LETTER {
-            return Err(Slot(0));
-        }
-        let (node, word) = (&self.nodes[node as usize], symbol as usize / 64);
-        let within = (node.cuts.0[word] << (63 - symbol % 64)).count_ones();
-        let slot = (node.first_slot + u32::from(node.before[word]) + within) as usize;
-        Some(self.slots[slot]).filter(|&next| next != UNKNOWN).ok_or(Slot(slot))
+    pub fn get(&self, node: u32, symbol: u32) -> Option<u32> {
+        let slot = (symbol < FIRST_LETTER).then(|| self.nodes[node as usize].slot(symbol))?;
+        Some(self.slots[slot]).filter(|&next| next != UNKNOWN)
     }
 
-    #[inline]
-    pub fn set(&mut self, slot: Slot, next: u32) {
-        if slot.0 != 0 {
-            self.slots[slot.0] = next;
+    #[inline(always)]
+    pub fn set(&mut self, node: u32, symbol: u32, next: u32) {
+        if symbol >= FIRST_LETTER {
+            return;
         }
+        let node = &mut self.nodes[node as usize];
+        if node.first_slot == 0 {
+            node.first_slot = self.slots.len() as u32;
+            self.slots.resize(node.slot(FIRST_LETTER - 1) + 1, UNKNOWN);
+        }
+        self.slots[node.slot(symbol)] = next;
     }
 
     pub fn heap_bytes(&self) -> usize {
