@@ -51,8 +51,12 @@ fn run(
 ) -> Result<Artifact, Error> {
     let budget = &options.budget();
     let mut findings = Findings::default();
-    let (mut automaton, letters) =
-        build_automaton(source, vocabulary, options, budget, &mut findings)?;
+    let threads = options.thread_count();
+    let mut build = || build_automaton(source, vocabulary, options, budget, &mut findings);
+    let (mut automaton, letters) = match vocabulary {
+        Some(vocabulary) => vocabulary.build_trie_during(threads, build),
+        None => build(),
+    }?;
     let modules = std::mem::take(&mut automaton.names);
     let automaton = automaton.view();
 
@@ -75,7 +79,7 @@ fn run(
 
     let reach = Reach::new(&automaton, budget)?;
     let tokens = Tokens { trie: vocabulary.trie(), letters: letters.of_tokens() };
-    let survey = Survey::new(automaton, &reach, &tokens, options.thread_count(), budget)?;
+    let survey = Survey::new(automaton, &reach, &tokens, threads, budget)?;
     let classes = Classes::new(&survey, &tokens.trie.ranks, &options.limits)?;
     let file = with_core(automaton, &classes, vocabulary, &letters, &survey, |core| {
         let tables = MaskTables::new(core, &reach, &survey, &classes.list, budget)?;

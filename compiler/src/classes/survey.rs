@@ -57,13 +57,12 @@ impl<'a> Survey<'a> {
             many => (states / (many * SHARES_PER_THREAD)).max(MIN_SHARE_STATES),
         };
         let share = share.next_multiple_of(LEAF_STATES);
-        let next_state = AtomicU32::new(0);
+        // The innermost modules are last and cost most, so their shares are taken first.
+        let shares_left = AtomicU32::new(states.div_ceil(share));
         let work = |owner| {
             let (mut effects, mut columns) = (Effects::new(automaton, reach, budget), Vec::new());
-            while let Some(first) =
-                Some(next_state.fetch_add(share, Relaxed)).filter(|&s| s < states)
-            {
-                let share = first..states.min(first + share);
+            while let Ok(left) = shares_left.try_update(Relaxed, Relaxed, |n| n.checked_sub(1)) {
+                let share = (left - 1) * share..states.min(left * share);
                 columns.extend(survey_share(&mut effects, share, tokens, owner)?);
             }
             Ok((effects, columns))

@@ -92,7 +92,8 @@ fn sample_texts(core: &Core<'_>, derived: &Derived<'_>, samples: &mut Samples) {
 fn next_token(mask: &Mask<'_>, rng: &mut Rng) -> Option<u32> {
     let tries = if rng.u32(..4) == 0 { 30 } else { 0 };
     let ids = mask.tables().vocab_size() as u32;
-    let mut common = (0..tries).map(|_| rng.u32(..ids) >> rng.u32(..=ids.ilog2().saturating_sub(6)));
+    let mut common =
+        (0..tries).map(|_| rng.u32(..ids) >> rng.u32(..=ids.ilog2().saturating_sub(6)));
     common.find(|&id| mask.allows(id)).or_else(|| {
         let mut left = rng.u32(..mask.classes().iter().map(|word| word.count_ones()).sum::<u32>());
         let class = mask.classes().iter().zip(0..).find_map(|(&word, at)| {

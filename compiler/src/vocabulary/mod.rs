@@ -125,6 +125,16 @@ impl Vocabulary {
         self.trie.get_or_init(|| Trie::new(self.size(), |id| self.text(id)))
     }
 
+    /// Runs `work`. If there is a thread to spare, it builds the trie meanwhile.
+    pub(crate) fn build_trie_during<T>(&self, threads: usize, work: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            if threads > 1 && self.trie.get().is_none() {
+                _ = std::thread::Builder::new().spawn_scoped(scope, || self.trie());
+            }
+            work()
+        })
+    }
+
     /// Whether `id` is a control token.
     pub fn is_special(&self, id: u32) -> bool {
         self.table.kind(id) == Kind::Special

@@ -39,7 +39,8 @@ impl Directory {
     /// The slot that is nearest to a mask with this family and sketch.
     #[inline(always)]
     pub fn nearest(&self, sketches: &[Sketches], family: u32, sketch: &Sketch) -> u32 {
-        let has_kin = |group: &[u32; LANES]| group.iter().fold(false, |any, &f| any | (f == family));
+        let has_kin =
+            |group: &[u32; LANES]| group.iter().fold(false, |any, &f| any | (f == family));
         let kin = self.families.iter().zip(0..).map(|(group, at)| u32::from(has_kin(group)) << at);
         let all = (1 << sketches.len()) - 1;
         let groups = Some(kin.sum::<u32>() & all).filter(|&kin| kin != 0).unwrap_or(all);
@@ -47,7 +48,9 @@ impl Directory {
         let mut best = [u32::MAX; LANES];
         for group in bits::ones(groups) {
             let distances = self.sketcher.distances(sketch, &sketches[group as usize]);
-            for ((best, distance), slot) in best.iter_mut().zip(distances).zip(group * LANES as u32..) {
+            for ((best, distance), slot) in
+                best.iter_mut().zip(distances).zip(group * LANES as u32..)
+            {
                 *best = (*best).min(distance.min(0xff_ffff) << 8 | slot);
             }
         }

@@ -112,7 +112,10 @@ impl<'a> Expander<'a> {
         let ready = match self.base_tokens.get(slot * self.stride..(slot + 1) * self.stride) {
             Some(tokens) => {
                 out.copy_from_slice(&tokens[..out.len()]);
-                Some(&self.base_classes[self.order[slot] as usize * classes.len()..][..classes.len()])
+                Some(
+                    &self.base_classes[self.order[slot] as usize * classes.len()..]
+                        [..classes.len()],
+                )
             }
             None => {
                 out.fill(0);
