@@ -53,9 +53,9 @@ def parse_arguments() -> argparse.Namespace:
     option(
         "--sample-seconds",
         type=float,
-        default=60,
+        default=150,
         metavar="S",
-        help="for one engine's schemas (default: 60)",
+        help="for one engine's schemas (default: 150)",
     )
     option(
         "--binaries",

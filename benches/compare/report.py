@@ -38,7 +38,7 @@ def render(results: Results) -> str:
             map(floor_row, workloads),
         ),
         processes=table(
-            "Workload|Classes|ms|ms, 2 threads|Loaded ms, 2 threads|Peak MB"
+            "Workload|Classes|ms|ms, 2 threads|Loaded ms, 2 threads|Gain of 2 processes|Peak MB"
             "|Paper: classes|ms|Peak MB|Saved KB|Note",
             map(process_row, workloads),
         ),
@@ -120,6 +120,7 @@ def process_row(workload: Workload) -> Row:
         one.ms,
         two.ms,
         workload.loaded_two_threads_ms,
+        workload.two_process_gain,
         one.peak_mb,
     ]
     theirs: list[float | None] = [None] * 4

@@ -3,6 +3,7 @@
 import pickle
 import statistics
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -34,6 +35,8 @@ class Workload:
     one_thread: Process
     two_threads: Process
     loaded_two_threads_ms: float
+    # How much more two processes get done than one: the most that a second thread could give.
+    two_process_gain: float
     inspect: dict[str, Any]
     bench: dict[str, Any]
     engines: dict[str, Engine] = field(default_factory=dict)
@@ -46,7 +49,7 @@ def measure(programs: Programs, folder: Path) -> Workload:
     documents = [Document([int(line) for line in path.read_text().split()]) for path in id_files]
     job = Job(folder.name, "gbnf", grammar.read_text(), documents)
     one_thread = programs.compile(grammar)
-    if one_thread.error:
+    if one_thread.ms is None:
         raise SystemExit(f"{grammar} does not compile: {one_thread.error}")
     workload = Workload(
         name=folder.name,
@@ -54,6 +57,7 @@ def measure(programs: Programs, folder: Path) -> Workload:
         one_thread=one_thread,
         two_threads=programs.compile(grammar, threads=2),
         loaded_two_threads_ms=our_compile_ms(programs, job, threads=2),
+        two_process_gain=2 * one_thread.ms / side_by_side_ms(programs, grammar),
         inspect=programs.cfgzip("inspect", programs.artifact),
         bench=programs.cfgzip("bench", programs.artifact, "--ids", *id_files),
     )
@@ -72,6 +76,13 @@ def measure(programs: Programs, folder: Path) -> Workload:
         progress(f"{folder.name}: {PAPER}")
         workload.paper = run_paper(programs, grammar)
     return workload
+
+
+def side_by_side_ms(programs: Programs, grammar: Path) -> float:
+    """A compile on one thread, while another like it runs."""
+    with ThreadPoolExecutor(2) as pool:
+        both = pool.map(programs.compile, [grammar, grammar])
+        return statistics.fmean(process.ms or float("inf") for process in both)
 
 
 def our_compile_ms(programs: Programs, job: Job, threads: int) -> float:

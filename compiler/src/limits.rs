@@ -26,7 +26,7 @@ pub struct Limits {
     pub tokens: u64,
     /// Elementary steps of one compile. A step takes about ten nanoseconds.
     pub work: u64,
-    /// Elementary steps of a matcher for one token, in [`matcher_options`](crate::Artifact::matcher_options).
+    /// Elementary steps of a matcher for one token; see [`crate::Artifact::matcher_options`].
     pub step_work: u64,
     /// Bytes that one stage of a compile may hold in its tables, and that a matcher may grow to.
     pub memory_bytes: u64,

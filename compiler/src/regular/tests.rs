@@ -123,10 +123,13 @@ fn length_bounds_are_tight() {
     assert_eq!(Language::nothing().length_bounds(), None);
 }
 
+/// Where a match that starts at an offset in a text can end.
+type Ends = dyn Fn(&[u8], usize) -> Vec<usize>;
+
 /// A pattern's text, and for each start in a text the ends of its matches, by the definition.
 struct Model {
     text: String,
-    ends: Box<dyn Fn(&[u8], usize) -> Vec<usize>>,
+    ends: Box<Ends>,
 }
 
 fn model(text: String, ends: impl Fn(&[u8], usize) -> Vec<usize> + 'static) -> Model {

@@ -290,13 +290,7 @@ impl<M: Memory> Matcher<M> {
         self.next_symbols(self.progress.position).1
     }
 
-    /// How many states the text so far can be in.
-    #[doc(hidden)]
-    pub fn head_count(&self) -> usize {
-        self.heads(self.progress.position).len()
-    }
-
-    /// Those states, each with the number of ways in which it can return.
+    /// The states that the text so far can be in, each with the number of ways in which it can return.
     #[doc(hidden)]
     pub fn ways(&self) -> impl Iterator<Item = (u32, usize)> {
         let heads = self.heads(self.progress.position).iter();

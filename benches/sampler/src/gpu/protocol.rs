@@ -108,7 +108,8 @@ pub fn uploads_ahead(Bench { engine, device, grammars, rng }: &mut Bench) -> Res
                 batch.stage(stream)?.push(steps, Allowed::Bitmask(&[0]))?;
             }
             // SAFETY: the tensor is read, which waits for the stream, before it is freed.
-            Ok(unsafe { batch.mask(&logits, stream)? })
+            unsafe { batch.mask(&logits, stream)? };
+            Ok(())
         };
         // There are two pinned buffers, so only a third step can have to wait.
         if step < 2 { at_once(engine, 1, work)? } else { work()? }

@@ -74,7 +74,8 @@ fn time_batch(
         }
         staged.upload()?;
         // SAFETY: every tensor here waits for the stream before it is freed.
-        Ok(unsafe { batch.mask(&logits, stream)? })
+        unsafe { batch.mask(&logits, stream)? };
+        Ok(())
     })?;
     let masked = target.read::<u32>();
     let device_copy = time(&mut || {
@@ -84,7 +85,8 @@ fn time_batch(
     let bitmask_route = time(&mut || {
         bits.enqueue_upload(&pinned);
         // SAFETY: as above.
-        Ok(unsafe { device.apply_bitmasks(&logits, &bitmasks, stream)? })
+        unsafe { device.apply_bitmasks(&logits, &bitmasks, stream)? };
+        Ok(())
     })?;
     assert!(masked == target.read::<u32>(), "the two routes masked differently");
     let sample = time(&mut || {

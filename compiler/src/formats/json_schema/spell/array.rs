@@ -1,5 +1,7 @@
 //! Spells sets of arrays.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
@@ -81,12 +83,11 @@ impl Speller<'_, '_, '_> {
                 }
                 State::BeforeItem(items) => {
                     let index = items.length.min(starts as u64) as usize;
-                    if !choices.contains_key(&index) {
-                        choices.insert(index, self.choices(shape, index, &mut bits)?);
-                    }
-                    for choice in
-                        choices[&index].iter().filter(|choice| choice.bit & items.used == 0)
-                    {
+                    let choices = match choices.entry(index) {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(slot) => slot.insert(self.choices(shape, index, &mut bits)?),
+                    };
+                    for choice in choices.iter().filter(|choice| choice.bit & items.used == 0) {
                         let length = (items.length + 1).min(longest_counted);
                         let next = Items {
                             length,
