@@ -60,6 +60,7 @@ fn nodes_combine() {
     let dispatch = json!({"type": "dispatch", "rules": [["ab", text("1")], ["b", text("2")]]});
     let schema = json!({"type": "json_schema", "any_order": true, "max_whitespace_cnt": 0,
         "json_schema": {"properties": {"a": {"const": 1}, "b": {"const": 2}}}});
+    let spaced = json!({"type": "json_schema", "max_whitespace_cnt": 3, "json_schema": {}});
     assert_languages(
         StructuralTag,
         &[
@@ -67,6 +68,7 @@ fn nodes_combine() {
             (&tree(parts), &["ab", "aba(())xX"], &["a", "ab(()"]),
             (&tree(dispatch), &["a", "ab1b2", "aab1"], &["ab2", "b1", "b"]),
             (&tree(schema), &[r#"{"b":2,"a":1}"#], &[r#"{"a": 1}"#]),
+            (&tree(spaced), &["[1,2]", "[\n  1, 2\r\n ]"], &["[\n   1]", "[\r\n  1]"]),
         ],
     );
 }

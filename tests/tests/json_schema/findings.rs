@@ -79,7 +79,12 @@ fn each_warning_has_a_near_miss_that_is_quiet() {
     };
     for (name, loud, quiet) in [
         ("unknown-format", r#"{"format": "colour"}"#, r#"{"format": "date"}"#),
-        ("unknown-keyword", r#"{"maxlength": 1}"#, r#"{"x-maxLength": 1}"#),
+        (
+            "unknown-keyword",
+            r#"{"minLength": 1, "maxlength": 1}"#,
+            r#"{"minLength": 1, "x-maxLength": 1}"#,
+        ),
+        ("unconstrained-schema", r#"{"name": "a"}"#, r#"{"title": "a"}"#),
         ("ignored-keyword", &draft4(r#""const": 1"#), &draft4(r#""enum": [1]"#)),
         (
             "unsatisfiable-schema",

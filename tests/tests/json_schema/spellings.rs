@@ -114,6 +114,28 @@ fn numbers_are_exact_at_any_size() {
 }
 
 #[test]
+fn a_bounded_number_has_the_exponents_that_keep_it_inside() {
+    check(r#"{"minimum": 0, "maximum": 1}"#, &["1e-05", "9.9E-1"], &["1.1e0", "11e-1", "-1e-5"]);
+    check(r#"{"exclusiveMinimum": 0}"#, &["1e-307", "2.5e+30"], &["0e1", "1e-400", "1e400"]);
+    check(r#"{"minimum": -2e20, "maximum": -0.05}"#, &["-1e-1", "-9e19"], &["-4e-2", "-3e20"]);
+}
+
+#[test]
+fn few_multiples_of_a_large_number() {
+    check(
+        r#"{"type": "integer", "multipleOf": 65536, "minimum": -70000, "maximum": 655360}"#,
+        &["-65536", "0", "655360"],
+        &["-131072", "65535", "720896"],
+    );
+}
+
+#[test]
+fn a_length_that_cannot_bind_narrows_nothing() {
+    let name = r#""my-bucket.s3.dualstack.us-east-1.amazonaws.com""#;
+    check(r#"{"format": "hostname", "minLength": 1, "maxLength": 253}"#, &[name], &["\"\""]);
+}
+
+#[test]
 fn an_enum_is_decided_by_validating_its_values() {
     check(r#"{"enum": [[1, 1.0], [1, "1"]], "uniqueItems": true}"#, &[r#"[1,"1"]"#], &["[1,1]"]);
     check(r#"{"enum": [[1, 1], [1, 2]], "not": {"uniqueItems": true}}"#, &["[1,1]"], &["[1,2]"]);
@@ -156,12 +178,25 @@ fn wrappers_are_unwrapped() {
         r#"{"name": "f", "description": "d", "input_schema": @}"#,
         r#"{"type": "json_schema", "json_schema": {"name": "f", "strict": true, "schema": @}}"#,
         r#"{"response_format": {"type": "json_schema", "name": "f", "schema": @}}"#,
+        r#"{"type": "json_schema", "json_schema": @}"#,
+        r#"{"type": "custom", "name": "f", "input_schema": @}"#,
+        r#"{"text": {"format": {"type": "json_schema", "name": "f", "schema": @}}}"#,
+        r#"{"toolSpec": {"name": "f", "inputSchema": {"json": @}}}"#,
+        r#"{"model": "m", "tools": [{"type": "function", "function": {"parameters": @}}]}"#,
+        r#"[{"name": "f", "parameters": @}]"#,
     ] {
         check(&wrapper.replace('@', schema), &["1"], &["null"]);
     }
     check(r#"{"type": "json_object"}"#, &[r#"{"a":1}"#], &["1"]);
     check(r#"{"type": "function", "function": {"name": "f"}}"#, &["{}"], &[r#"{"a":1}"#]);
     check(r#"{"type": "null", "parameters": {"type": "integer"}}"#, &["null"], &["1"]);
+    check(r#"{"text": {"type": "integer"}}"#, &["null"], &[]);
+    for (wrapper, cause) in [
+        (r#"[{"name": "f", "parameters": {}}, {"name": "g"}]"#, "this is a list of 2 tools"),
+        (r#"{"name": "f", "parameters": "{}"}"#, "the schema is written inside a string"),
+    ] {
+        assert_eq!(compile(wrapper, &options(|_| ())).unwrap_err().message(), cause);
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ mod options;
 mod read;
 mod report;
 mod spell;
-mod wrapper;
+pub(crate) mod wrapper;
 
 pub use options::{JsonOptions, KeyOrder, Whitespace};
 
@@ -20,7 +20,7 @@ use self::read::Files;
 use self::report::Report;
 use self::wrapper::Unwrapped;
 use super::Context;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind, Warning};
 use crate::grammar::{ExprId, Grammar};
 use crate::json::{Document, Value};
 use crate::source::Source;
@@ -34,7 +34,29 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     grammar.start = grammar.declare(start.unwrap_or("schema"), document.root().span());
     let (text, implied);
     let (source, schema) = match wrapper::unwrap(document.root()) {
-        Unwrapped::Schema(schema) => (source, schema),
+        Unwrapped::Schema(schema) => {
+            if start.is_none() && wrapper::is_likely_no_schema(schema) {
+                let message = "this has no keyword of JSON Schema, so it allows any JSON";
+                let help = "give the schema itself, or name its place with `--start`";
+                let warning = Warning::new("unconstrained-schema", message).with_help(help);
+                context.warn(schema.span(), warning);
+            }
+            (source, schema)
+        }
+        Unwrapped::Quoted(_) | Unwrapped::SeveralTools(_) if start.is_some() => {
+            (source, document.root())
+        }
+        Unwrapped::Quoted(text) => {
+            return Err(Error::new(ErrorKind::Syntax, "the schema is written inside a string")
+                .with_help("write it as a JSON object")
+                .at(source.locate(text.span())));
+        }
+        Unwrapped::SeveralTools(list) => {
+            let message = format!("this is a list of {} tools", list.children().len());
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_help("name one tool's schema with `--start`, or use a structural tag")
+                .at(source.locate(list.span())));
+        }
         Unwrapped::Implied(schema) => {
             text = Source::new(source.name(), schema);
             implied = Document::parse(&text, budget)?;

@@ -14,6 +14,9 @@ pub struct JsonOptions {
     /// Whether a keyword that cannot be enforced is a warning, not an error. The output may then
     /// be invalid.
     pub lenient: bool,
+    /// The longest run of whitespace that a structural tag allows; at least 1.
+    #[serde(skip)]
+    pub(crate) longest_gap: Option<u64>,
 }
 
 /// The whitespace allowed between the parts of a JSON value.

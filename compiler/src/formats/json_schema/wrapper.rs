@@ -3,41 +3,84 @@
 use super::read::is_constraint;
 use crate::json::Value;
 
-pub(super) enum Unwrapped<'d> {
+/// The keys that lead to a further wrapper, to a list of tools, and to the schema.
+const INNER: [&str; 6] =
+    ["response_format", "json_schema", "function", "text", "format", "toolSpec"];
+const TOOLS: [&str; 2] = ["tools", "functions"];
+const SCHEMA: [&str; 4] = ["parameters", "schema", "input_schema", "inputSchema"];
+/// What a schema that is meant to allow everything may have.
+const ANNOTATIONS: [&str; 8] =
+    ["$schema", "$id", "id", "$comment", "title", "description", "default", "examples"];
+
+pub(crate) enum Unwrapped<'d> {
     Schema(Value<'d>),
     /// The wrapper holds no schema, and stands for this one.
     Implied(&'static str),
+    /// A schema that is written inside a string.
+    Quoted(Value<'d>),
+    SeveralTools(Value<'d>),
 }
 
 /// Nothing that constrains a value as a schema is taken for a wrapper.
-pub(super) fn unwrap(mut value: Value<'_>) -> Unwrapped<'_> {
-    const INNER: [&str; 3] = ["response_format", "json_schema", "function"];
-    const SCHEMA: [&str; 4] = ["parameters", "schema", "input_schema", "inputSchema"];
-    let mut is_tool = false;
+pub(crate) fn unwrap(root: Value<'_>) -> Unwrapped<'_> {
+    let (mut value, mut is_tool) = (root, false);
     loop {
-        let kind = value.get("type").and_then(Value::as_str);
-        match kind {
+        if is_tool_list(value) {
+            let mut tools = value.children();
+            let (Some(only), None) = (tools.next(), tools.next()) else {
+                return Unwrapped::SeveralTools(value);
+            };
+            (value, is_tool) = (only, true);
+        }
+        match value.get("type").and_then(Value::as_str) {
             Some("json_object") if value.get("schema").is_none() => {
                 return Unwrapped::Implied(r#"{"type": "object"}"#);
             }
             Some("function") => is_tool = true,
-            Some("json_schema" | "json_object") => {}
-            _ if value.members().any(|(name, _)| is_constraint(name)) => break,
+            Some("json_schema" | "json_object" | "custom") => {}
+            _ if has_constraint(value) => return Unwrapped::Schema(root),
             _ => {}
         }
-        let find = |names: &[&str]| {
-            names.iter().filter_map(|name| value.get(name)).find(|inner| inner.is_object())
-        };
-        if let Some(schema) = find(&SCHEMA) {
-            return Unwrapped::Schema(schema);
+        let under = |names: &'static [&str]| names.iter().filter_map(move |name| value.get(name));
+        if let Some(schema) = under(&SCHEMA).find(|schema| schema.is_object()) {
+            // Bedrock has one more level.
+            return Unwrapped::Schema(
+                schema.get("json").filter(|_| !has_constraint(schema)).unwrap_or(schema),
+            );
         }
-        match find(&INNER) {
+        let is_quoted = |schema: &Value<'_>| schema.as_str().is_some_and(|it| it.starts_with('{'));
+        if let Some(schema) = under(&SCHEMA).find(is_quoted) {
+            return Unwrapped::Quoted(schema);
+        }
+        let inner = under(&INNER).find(|inner| inner.is_object());
+        match inner.or_else(|| under(&TOOLS).find(|&list| is_tool_list(list))) {
+            Some(inner) if inner.name() == Some("json_schema") && has_constraint(inner) => {
+                return Unwrapped::Schema(inner);
+            }
             Some(inner) => value = inner,
             None if is_tool => {
                 return Unwrapped::Implied(r#"{"type": "object", "additionalProperties": false}"#);
             }
-            None => break,
+            None => return Unwrapped::Schema(root),
         }
     }
-    Unwrapped::Schema(value)
+}
+
+/// Whether `schema` allows any value, though it holds more than annotations.
+pub(super) fn is_likely_no_schema(schema: Value<'_>) -> bool {
+    !has_constraint(schema) && schema.members().any(|(name, _)| !ANNOTATIONS.contains(&name))
+}
+
+fn has_constraint(value: Value<'_>) -> bool {
+    value
+        .members()
+        .any(|(name, value)| is_constraint(name) && !(name == "format" && value.is_object()))
+}
+
+fn is_tool_list(value: Value<'_>) -> bool {
+    let is_tool = |item: Value<'_>| {
+        ["function", "toolSpec"].iter().any(|key| item.get(key).is_some_and(Value::is_object))
+            || item.get("name").is_some() && SCHEMA.iter().any(|key| item.get(key).is_some())
+    };
+    value.is_array() && value.children().any(is_tool)
 }

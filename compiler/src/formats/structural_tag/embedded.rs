@@ -33,9 +33,7 @@ impl Lowering<'_, '_> {
         }
         match node.get("max_whitespace_cnt").map(Field::count).transpose()? {
             Some(0) => options.json.whitespace = Whitespace::Compact,
-            Some(_) if options.json.whitespace == Whitespace::Compact => {}
-            Some(_) => options.json.whitespace = Whitespace::Spaced,
-            None => {}
+            longest => options.json.longest_gap = longest,
         }
         self.schema(node.require("json_schema")?, &options)
     }

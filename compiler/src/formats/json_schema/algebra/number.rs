@@ -78,14 +78,20 @@ impl NumberShape {
                 .all(|&(by, wanted)| number.is_multiple_of(by.significand, by.exponent) == wanted)
     }
 
-    /// Every member, if they are whole numbers in a range of at most `most`.
+    /// Every member, if they are whole numbers in a range of at most `most` times a divisor.
     pub fn members(&self, most: i64) -> Option<Vec<Decimal>> {
         let truncated = |bound: &Option<Bound>| {
             bound.as_ref()?.value.to_plain(18)?.split('.').next()?.parse::<i64>().ok()
         };
         let (first, last) = (truncated(&self.lower)?, truncated(&self.upper)?);
-        let all = (first..=last).filter_map(|number| Decimal::parse(&number.to_string()));
-        (self.has_only_integers() && last - first <= most)
+        let whole = |&(by, wanted): &(Divisor, bool)| {
+            let power = 10i64.checked_pow(by.exponent.try_into().ok().filter(|_| wanted)?);
+            Some(power.and_then(|power| power.checked_mul(by.significand.try_into().ok()?)))
+        };
+        let step = self.divisors.iter().filter_map(whole).map(|step| step.unwrap_or(1)).max()?;
+        let all = (first / step..=last / step).map(|count| (count * step).to_string());
+        let all = all.filter_map(|number| Decimal::parse(&number));
+        (last / step - first / step <= most)
             .then(|| all.filter(|number| self.contains(number)).collect())
     }
 

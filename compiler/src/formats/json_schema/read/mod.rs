@@ -201,6 +201,11 @@ impl<'a> Reader<'a, '_, '_> {
                     format!("draft {draft} ignores everything beside `$ref`"),
                     "put the `$ref` into an `allOf`".into(),
                 ),
+                None if name == "nullable" && member.value.as_bool() == Some(true) => (
+                    "unknown-keyword",
+                    "only OpenAPI 3.0 has it".into(),
+                    "add \"null\" to `type`, as in [\"string\", \"null\"]".into(),
+                ),
                 None => match vocabulary::misspelt(name) {
                     Some(meant) => (
                         "unknown-keyword",

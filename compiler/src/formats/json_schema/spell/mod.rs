@@ -39,7 +39,7 @@ pub(super) fn spell<'a>(
     grammar: &mut Grammar,
 ) -> Result<ExprId, Error> {
     let mut speller = Speller {
-        punctuation: Punctuation::new(options.whitespace, place.span(), grammar),
+        punctuation: Punctuation::new(options, place.span(), grammar),
         characters: Characters::new(place.span()),
         key_order: options.key_order,
         algebra,

@@ -2,6 +2,7 @@
 //! the divisors as it reads.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::ops::RangeInclusive;
 
 use super::machine::Machine;
 use crate::formats::json_schema::algebra::{Bound, Divisor, NumberShape, Problem, Stop};
@@ -11,6 +12,9 @@ use crate::limits::Budget;
 use crate::regular::Language;
 
 const MOST_STATES: usize = 50_000;
+/// Dividing takes a state for each remainder, so the few multiples of a larger number are listed.
+const LARGE_DIVISOR: u64 = 1_000;
+const MOST_MULTIPLES: i64 = 5_000;
 
 /// One number, without an exponent unless it is very long. JavaScript and Python write an
 /// exponent sooner, and their spellings are allowed too.
@@ -32,6 +36,13 @@ pub(super) fn spell(
     grammar: &mut Grammar,
     budget: &Budget,
 ) -> Result<ExprId, Stop> {
+    if shape.divisors.iter().any(|(by, _)| by.significand > LARGE_DIVISOR)
+        && let Some(members) = shape.members(MOST_MULTIPLES)
+    {
+        budget.spend(50 * members.len())?;
+        let options = Vec::from_iter(members.iter().map(|number| constant(number, true, grammar)));
+        return Ok(grammar.choice(options));
+    }
     let mirrored = |bound: &Option<Bound>| {
         bound.as_ref().map(|bound| Bound { value: bound.value.negated(), ..*bound })
     };
@@ -59,21 +70,62 @@ fn magnitudes(
         return Ok(Grammar::NOTHING);
     }
     let lower = lower.filter(|lower| !lower.admits(zero.cmp(&lower.value), Greater));
-    // An exponent is free only where it cannot carry a number over a bound.
-    let takes_exponent = shape.divisors.is_empty()
-        && upper.is_none()
-        && lower.as_ref().is_none_or(|lower| lower.value.is_zero());
-    let digits = Digits::new(shape, lower, upper).language(budget)?;
-    let mut parts =
-        vec![digits.to_expr(grammar, |grammar, ranges| grammar.chars(ranges.iter().copied()))];
-    if takes_exponent {
-        let (sign, digit) = (grammar.chars([('+', '+'), ('-', '-')]), grammar.chars([('0', '9')]));
-        let letter = grammar.chars([('e', 'e'), ('E', 'E')]);
-        let exponent = [letter, grammar.repeat(sign, 0, Some(1)), grammar.repeat(digit, 1, None)];
-        let exponent = grammar.sequence(exponent);
-        parts.push(grammar.repeat(exponent, 0, Some(1)));
+    let has_exponent = shape.divisors.is_empty();
+    let powers = powers_between(lower.as_ref(), upper.as_ref());
+    let is_unbounded = lower.is_none() && upper.is_none();
+    let plain = Digits::new(shape, lower, upper).spell(grammar, budget)?;
+    if !has_exponent {
+        return Ok(plain);
     }
-    Ok(grammar.sequence(parts))
+    let (letter, digit) = (grammar.chars([('e', 'e'), ('E', 'E')]), grammar.chars([('0', '9')]));
+    let digits = grammar.repeat(digit, 1, None);
+    let parts = if is_unbounded {
+        let sign = grammar.chars([('+', '+'), ('-', '-')]);
+        vec![plain, letter, grammar.repeat(sign, 0, Some(1)), digits]
+    } else {
+        // With one digit before the point, the exponent alone keeps the number within bounds.
+        let fraction = [grammar.literal("."), digits];
+        let (first, fraction) = (grammar.chars([('1', '9')]), grammar.sequence(fraction));
+        let exponent = exponents(powers, grammar, budget)?;
+        vec![first, grammar.repeat(fraction, 0, Some(1)), letter, exponent]
+    };
+    let scientific = grammar.sequence(parts);
+    Ok(grammar.choice([plain, scientific]))
+}
+
+/// The `k` for which every number from `10^k` up to `10^(k + 1)` is within the bounds, and is
+/// neither zero nor infinite to a validator that reads it as a double.
+fn powers_between(lower: Option<&Bound>, upper: Option<&Bound>) -> RangeInclusive<i64> {
+    const DOUBLE: i64 = 307;
+    let lower = lower.filter(|lower| !lower.value.is_zero());
+    let first = lower.map_or(-DOUBLE, |lower| lower.value.whole_digits());
+    let last = match upper {
+        Some(upper) if upper.value.is_zero() => i64::MIN + 1,
+        Some(upper) => upper.value.whole_digits() - 2,
+        None => DOUBLE,
+    };
+    first.max(-DOUBLE)..=last.min(DOUBLE)
+}
+
+fn exponents(
+    powers: RangeInclusive<i64>,
+    grammar: &mut Grammar,
+    budget: &Budget,
+) -> Result<ExprId, Stop> {
+    let (first, last) = powers.into_inner();
+    let (plus, zero) = (grammar.literal("+"), grammar.literal("0"));
+    let (plus, zero) = (grammar.repeat(plus, 0, Some(1)), grammar.repeat(zero, 0, Some(1)));
+    let sides = [(plus, first.max(0), last), (grammar.literal("-"), (-last).max(1), -first)];
+    let mut options = Vec::new();
+    for (sign, least, most) in sides.into_iter().filter(|&(_, least, most)| least <= most) {
+        let [least, most] = [least, most].map(|number| {
+            Decimal::parse(&number.to_string()).map(|value| Bound { value, exclusive: false })
+        });
+        let least = least.filter(|least| !least.value.is_zero());
+        let number = Digits::new(&NumberShape::integers(), least, most).spell(grammar, budget)?;
+        options.push(grammar.sequence([sign, zero, number]));
+    }
+    Ok(grammar.choice(options))
 }
 
 struct Digits<'s> {
@@ -162,7 +214,7 @@ impl<'s> Digits<'s> {
         }
     }
 
-    fn language(&self, budget: &Budget) -> Result<Language, Stop> {
+    fn spell(&self, grammar: &mut Grammar, budget: &Budget) -> Result<ExprId, Stop> {
         let mut machine = Machine::new(State {
             position: Position::Whole(0),
             orders: [Equal; 2],
@@ -187,7 +239,8 @@ impl<'s> Digits<'s> {
             }
         }
         let edges = machine.edges.iter().map(|&(from, label, to)| (from, label, label, to));
-        Ok(Language::from_transitions(&machine.accepting, edges, budget)?)
+        let language = Language::from_transitions(&machine.accepting, edges, budget)?;
+        Ok(language.to_expr(grammar, |grammar, ranges| grammar.chars(ranges.iter().copied())))
     }
 
     fn after_digit(&self, state: &State, digit: u8) -> State {

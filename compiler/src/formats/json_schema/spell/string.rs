@@ -18,7 +18,11 @@ impl Speller<'_, '_, '_> {
     pub(super) fn string(&mut self, shape: &StringShape) -> Result<ExprId, Stop> {
         let quote = self.grammar.literal("\"");
         let budget = self.algebra.budget;
-        let is_counted = shape.min > 0 || shape.max.is_some();
+        // A bound that no string of the language can cross needs no counting.
+        let (shortest, longest) = shape.language.length_bounds().unwrap_or((0, None));
+        let min = if shape.min > shortest { shape.min } else { 0 };
+        let max = shape.max.filter(|&max| longest.is_none_or(|longest| longest > max));
+        let is_counted = min > 0 || max.is_some();
         let except = shape.except.iter().filter_map(|&id| self.algebra.constants.text(id));
         let mut except = Vec::from_iter(except);
         if shape.language.is_any() && !is_counted {
@@ -32,7 +36,7 @@ impl Speller<'_, '_, '_> {
                 Arc::new(language.difference(&Language::from_strings(except, budget)?, budget)?);
         }
         let content = match is_counted {
-            true => self.counted(&language, shape.min, shape.max)?,
+            true => self.counted(&language, min, max)?,
             false => self.language(&language)?,
         };
         Ok(self.grammar.sequence([quote, content, quote]))

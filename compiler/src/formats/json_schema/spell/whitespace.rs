@@ -1,7 +1,7 @@
 //! Commas, colons and the whitespace around them.
 
 use super::rule;
-use crate::formats::json_schema::options::Whitespace;
+use crate::formats::json_schema::options::{JsonOptions, Whitespace};
 use crate::grammar::{ExprId, Grammar};
 use crate::source::Span;
 
@@ -20,25 +20,31 @@ pub(super) struct Punctuation {
 }
 
 impl Punctuation {
-    pub fn new(whitespace: Whitespace, span: Span, grammar: &mut Grammar) -> Self {
+    pub fn new(options: JsonOptions, span: Span, grammar: &mut Grammar) -> Self {
         let space = grammar.literal(" ");
-        let (gap, beside_colon) = match whitespace {
+        let (gap, beside_colon) = match options.whitespace {
             Whitespace::Compact => (Grammar::EMPTY, Grammar::EMPTY),
             Whitespace::Spaced => {
                 let (comma, colon) = (grammar.literal(", "), grammar.literal(": "));
                 return Self { gap: Grammar::EMPTY, comma, colon };
             }
             Whitespace::Flexible => {
-                let breaks = [grammar.literal("\n"), grammar.literal("\r\n")];
                 let blank = grammar.chars([(' ', ' '), ('\t', '\t')]);
-                let line = [grammar.choice(breaks), grammar.repeat(blank, 0, Some(DEEPEST_INDENT))];
-                let line = grammar.sequence(line);
-                let gap = grammar.choice([Grammar::EMPTY, space, line]);
+                let longest = options.longest_gap.unwrap_or(u64::MAX);
+                let [unix, windows] = ["\n", "\r\n"].map(|end| {
+                    let Some(room) = longest.checked_sub(end.len() as u64) else {
+                        return Grammar::NOTHING;
+                    };
+                    let indent = grammar.repeat(blank, 0, Some(room.min(DEEPEST_INDENT)));
+                    let line = [grammar.literal(end), indent];
+                    grammar.sequence(line)
+                });
+                let gap = grammar.choice([Grammar::EMPTY, space, unix, windows]);
                 (rule(grammar, "whitespace", span, gap), grammar.repeat(space, 0, Some(1)))
             }
             Whitespace::Unbounded => {
                 let blank = grammar.chars([(' ', ' '), ('\t', '\n'), ('\r', '\r')]);
-                let gap = grammar.repeat(blank, 0, None);
+                let gap = grammar.repeat(blank, 0, options.longest_gap);
                 let gap = rule(grammar, "whitespace", span, gap);
                 (gap, gap)
             }
