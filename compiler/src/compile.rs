@@ -65,6 +65,7 @@ fn run(
         Some(vocabulary) => {
             let needed = needed_bytes(&automaton);
             findings.warnings.extend(vocabulary.warn_of_unspellable(|byte| needed[byte as usize]));
+            findings.warnings.extend(vocabulary.warn_of_no_stop());
             vocabulary
         }
         None => {

@@ -1,10 +1,8 @@
 //! Reading files within a limit, and writing them so that nobody ever sees half of one.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
 
 use crate::error::Error;
 
@@ -32,10 +30,8 @@ pub(crate) struct AtomicFile<'a> {
 enum Sink {
     /// A device or a pipe, such as /dev/null, is written to and never replaced.
     Device(File),
-    Temporary {
-        file: NamedTempFile,
-        target: PathBuf,
-    },
+    /// The file gets a name only when it is whole, so even a killed process leaves no half of one.
+    Unnamed { file: File, target: PathBuf },
 }
 
 impl<'a> AtomicFile<'a> {
@@ -45,18 +41,18 @@ impl<'a> AtomicFile<'a> {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        let file = match &mut self.sink {
-            Sink::Device(file) => file,
-            Sink::Temporary { file, .. } => file.as_file_mut(),
-        };
+        let (Sink::Device(file) | Sink::Unnamed { file, .. }) = &mut self.sink;
         file.write_all(bytes).map_err(|cause| Error::io("write", self.path, &cause))
     }
 
     pub fn commit(self) -> Result<(), Error> {
-        let Sink::Temporary { file, target } = self.sink else { return Ok(()) };
-        let synced = file.as_file().sync_all();
-        let replaced = synced.and_then(|()| file.persist(target).map_err(|failure| failure.error));
-        replaced.map(drop).map_err(|cause| Error::io("write", self.path, &cause))
+        let Sink::Unnamed { file, target } = self.sink else { return Ok(()) };
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".cfgzip-").suffix(".tmp");
+        let named = builder.make_in(folder_of(&target), |path| give_name(&file, path));
+        let replaced =
+            named.and_then(|named| named.persist(target).map_err(|failure| failure.error));
+        replaced.map_err(|cause| Error::io("write", self.path, &cause))
     }
 }
 
@@ -66,15 +62,30 @@ impl Sink {
             return File::create(path).map(Self::Device);
         }
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty());
-        let folder = folder.unwrap_or(Path::new("."));
-        folder.metadata()?;
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".cfgzip-").suffix(".tmp");
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        folder_of(&target).metadata()?;
         // The error's own text would name the temporary file.
-        let file = builder.tempfile_in(folder).map_err(|cause| cause.kind())?;
-        Ok(Self::Temporary { file, target })
+        let file = tempfile::tempfile_in(folder_of(&target)).map_err(|cause| cause.kind())?;
+        Ok(Self::Unnamed { file, target })
     }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes the content of `file` lasting, at the new `path`. Only Linux can do so without a copy.
+fn give_name(mut file: &File, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, linkat};
+        let own = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
+        file.sync_all()?;
+        if linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW).is_ok() {
+            return Ok(());
+        }
+    }
+    file.rewind()?;
+    let mut copy = File::create_new(path)?;
+    let copied = io::copy(&mut file, &mut copy).and_then(|_| copy.sync_all());
+    copied.inspect_err(|_| _ = std::fs::remove_file(path))
 }

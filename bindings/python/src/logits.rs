@@ -23,8 +23,18 @@ thread_local! {
 pub(crate) struct Matrix(pub usize, pub usize, pub usize, pub usize);
 
 /// Logits, and the name of their type.
-#[derive(Clone, Copy, FromPyObject)]
-pub(crate) struct Tensor(pub Matrix, #[pyo3(from_py_with = element)] pub Element);
+#[derive(Clone, Copy)]
+pub(crate) struct Tensor(pub Matrix, pub Element);
+
+/// Not derived, since that would bury the message about the type.
+impl FromPyObject<'_, '_> for Tensor {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let (matrix, name): (Matrix, Bound<'_, PyAny>) = object.extract()?;
+        Ok(Self(matrix, element(&name)?))
+    }
+}
 
 fn element(name: &Bound<'_, PyAny>) -> PyResult<Element> {
     match name.extract()? {

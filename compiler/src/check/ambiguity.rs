@@ -19,6 +19,8 @@ const COSTLY_WAYS: usize = 128;
 const LONGEST_TEXT: usize = 800;
 /// The bytes that are tried after each new record, before the search gives up.
 const PATIENCE: usize = 6_000;
+/// The bytes that are replayed to shorten a text. Each is a costly step.
+const SHORTENING_BYTES: usize = 12_000;
 
 pub(super) struct Costly {
     pub text: Vec<u8>,
@@ -86,14 +88,19 @@ fn shorten(
         matcher.reset();
         Ok::<_, Error>(matcher.accept_bytes(text)? && ways(matcher) >= COSTLY_WAYS)
     };
+    let mut bytes_left = SHORTENING_BYTES;
     for piece in [256, 64, 16, 4, 3, 2, 1] {
         let mut start = 0;
-        while start + piece <= text.len() {
+        let mut tried = None;
+        while start + piece <= text.len() && text.len() <= bytes_left {
             let shorter = [&text[..start], &text[start + piece..]].concat();
-            if is_costly(&shorter)? {
+            // In a text that repeats itself, neighbouring cuts leave the same.
+            let is_new = tried.as_ref() != Some(&shorter);
+            bytes_left -= if is_new { shorter.len() } else { 0 };
+            if is_new && is_costly(&shorter)? {
                 text = shorter;
             } else {
-                start += piece.div_ceil(4);
+                (start, tried) = (start + piece.div_ceil(4), Some(shorter));
             }
         }
     }

@@ -60,11 +60,15 @@ fn analyse(
 
     let plain = Plain::new(&grammar, budget)?;
     let analysis = Analysis::new(&plain, source);
+    // What stands in for a broken piece matches nothing, or the empty string.
+    let is_whole = findings.errors.iter().all(|error| error.kind() != ErrorKind::Syntax);
     let warnings = &mut findings.warnings;
     warnings.extend(analysis.unreachable_rules());
-    warnings.extend(analysis.endless_rules());
     warnings.extend(analysis.unbounded_whitespace());
-    warnings.extend(analysis.empty_output());
+    if is_whole {
+        warnings.extend(analysis.endless_rules());
+        warnings.extend(analysis.empty_output());
+    }
     if portable {
         warnings.extend(analysis.left_recursion());
     }

@@ -52,6 +52,7 @@ impl GrammarFlags {
                 whitespace: self.whitespace.unwrap_or(base.json.whitespace),
                 key_order: self.key_order.unwrap_or(base.json.key_order),
                 lenient: self.lenient || base.json.lenient,
+                ..base.json
             },
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cfgzip_runtime::format::MAGIC;
@@ -42,21 +42,25 @@ fn fill(reader: impl Read, bytes: &mut Vec<u8>, most: u64, path: &Path) -> Resul
     result.map(drop).map_err(|cause| Error::io("read", Path::new(&name(path)), &cause))
 }
 
-/// Reads all of a file that the limit called `limit_name` bounds.
-fn read(path: &Path, limit_name: &'static str, limit: u64) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    fill(open(path)?, &mut bytes, limit.saturating_add(1), path)?;
+/// Adds the rest of a file to `bytes`, under the limit called `limit_name`.
+fn finish(
+    reader: impl Read,
+    mut bytes: Vec<u8>,
+    path: &Path,
+    (limit_name, limit): (&'static str, u64),
+) -> Result<Vec<u8>, Error> {
+    fill(reader, &mut bytes, limit.saturating_add(1), path)?;
     limits::check(limit_name, limit, bytes.len() as u64, &format!("the size of {}", name(path)))?;
     Ok(bytes)
 }
 
 /// Reads a text to judge, as it is.
 pub(super) fn read_text(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
-    read(path, "memory_bytes", limits.memory_bytes)
+    finish(open(path)?, Vec::new(), path, ("memory_bytes", limits.memory_bytes))
 }
 
 pub(super) fn read_artifact_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
-    read(path, "artifact_bytes", limits.artifact_bytes)
+    finish(open(path)?, Vec::new(), path, ("artifact_bytes", limits.artifact_bytes))
 }
 
 pub(super) fn parse_artifact(path: &Path, file: &[u8], limits: &Limits) -> Result<Artifact, Error> {
@@ -82,7 +86,7 @@ impl Language {
         let (mut reader, mut bytes) = (open(path)?, Vec::new());
         fill(&mut reader, &mut bytes, MAGIC.len() as u64, path)?;
         if bytes == MAGIC || is_named_as_artifact(path) {
-            fill(reader, &mut bytes, limits.artifact_bytes.saturating_add(1), path)?;
+            let bytes = finish(reader, bytes, path, ("artifact_bytes", limits.artifact_bytes))?;
             return parse_artifact(path, &bytes, limits).map(Self::Artifact);
         }
         fill(reader, &mut bytes, limits.source_bytes.saturating_add(1), path)?;
@@ -178,7 +182,14 @@ pub(super) fn read_vocabulary_of(
         let (size, stop_ids) = (artifact.tables().vocab_size(), artifact.tables().stop_ids());
         let (size, stop_ids, limits) = (Some(size), Some(stop_ids.to_vec()), limits.clone());
         let options = VocabularyOptions { size, stop_ids, special_as_text, limits };
-        let vocabulary = Vocabulary::load(tokenizer, &options)?;
+        let vocabulary = match Vocabulary::load(tokenizer, &options) {
+            // It does not fit the artifact's size, so it is another, which the check then says.
+            Err(error) if error.kind() == ErrorKind::Options => Vocabulary::load(
+                tokenizer,
+                &VocabularyOptions { size: None, stop_ids: None, ..options },
+            )?,
+            result => result?,
+        };
         artifact.check_vocabulary(&vocabulary).map(|()| vocabulary)
     };
     match load(false) {
@@ -188,9 +199,16 @@ pub(super) fn read_vocabulary_of(
     .map(Some)
 }
 
+/// Of a folder among the `inputs`, any file but an artifact may have been read.
 pub(super) fn refuse_to_overwrite(output: &Path, inputs: &[&Path]) -> Result<(), Error> {
-    let target = output.canonicalize().ok().filter(|target| target.is_file());
-    if target.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == target) {
+    let Some(target) = output.canonicalize().ok().filter(|target| target.is_file()) else {
+        return Ok(());
+    };
+    // A model's files are often links, so this is the folder that the output is named in.
+    let folder =
+        output.with_file_name(".").canonicalize().ok().filter(|_| !is_named_as_artifact(output));
+    let is_input = |input: PathBuf| input == target || Some(input) == folder;
+    if inputs.iter().filter_map(|input| input.canonicalize().ok()).any(is_input) {
         return Err(usage(format!("the output {} is also an input", output.display())));
     }
     Ok(())

@@ -14,6 +14,7 @@ mod trie;
 use std::fmt;
 use std::sync::OnceLock;
 
+use cfgzip_runtime::MAX_STOP_IDS;
 pub use load::VocabularyOptions;
 pub(crate) use table::MAX_TOKEN_BYTES;
 use table::{Kind, Table};
@@ -83,6 +84,12 @@ impl Vocabulary {
         let mut stop_ids = stop_ids.to_vec();
         stop_ids.sort_unstable();
         stop_ids.dedup();
+        if stop_ids.len() > MAX_STOP_IDS {
+            let message = format!("{} stop ids are more than {MAX_STOP_IDS}", stop_ids.len());
+            return Err(
+                Error::new(ErrorKind::Options, message).with_help("name fewer with `--stop`")
+            );
+        }
         Ok(Self { name, table, stop_ids, special_as_text: false, trie: OnceLock::new() })
     }
 
@@ -145,6 +152,12 @@ impl Vocabulary {
         let (special, text): (Vec<_>, _) =
             self.table.ids_spelled(name.as_bytes()).partition(|&id| self.is_special(id));
         if special.is_empty() { text } else { special }
+    }
+
+    pub(crate) fn warn_of_no_stop(&self) -> Option<Warning> {
+        let message = "the vocabulary has no stop id, so no token can end a generation";
+        let help = "give one with `--stop`, or when the matcher is made";
+        self.stop_ids.is_empty().then(|| Warning::new("no-stop-id", message).with_help(help))
     }
 
     /// Warns if a byte that the grammar `needs` is no token. Without this warning, every prefix

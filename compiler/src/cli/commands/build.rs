@@ -89,6 +89,9 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
 
 /// A job for each pair of a grammar and one of its tokenizers.
 fn plan(project: &Project) -> Result<Vec<Job<'_>>, Error> {
+    if let Some(error) = project.unmatched.first() {
+        return Err(error.clone());
+    }
     let mut jobs = Vec::new();
     // Some file systems take names that differ only in case for the same.
     let mut makers: BTreeMap<String, &Entry> = BTreeMap::new();

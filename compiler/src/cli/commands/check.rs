@@ -90,9 +90,17 @@ fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
     project.limits = arguments.budget.limits.over(&project.limits);
     add_tokenizers(&mut project, arguments);
 
+    let is_whole = paths.iter().any(|path| path.ends_with(CONFIG_NAME));
+    let unmatched = project.unmatched.iter().filter(|_| is_whole).cloned().map(Checked::failure);
     let mut entries = select(&project, &paths)?;
     entries.iter_mut().for_each(|entry| apply_flags(entry, arguments));
-    let has_budget = arguments.max_classes.or(arguments.max_artifact_bytes).is_some();
+    // In cfgzip.toml a budget may be meant for other grammars, if any has a tokenizer.
+    let lists_budget =
+        |Entry { checks, .. }: &Entry| checks.max_classes.or(checks.max_artifact_bytes).is_some();
+    let has_budget = arguments.max_classes.or(arguments.max_artifact_bytes).is_some()
+        || project.tokenizers.is_empty()
+            && !arguments.no_tokenizers
+            && entries.iter().any(lists_budget);
     if has_budget && entries.iter().all(|entry| entry.tokenizers.is_empty()) {
         return Err(usage("a budget on classes or on size needs a tokenizer")
             .with_help("add `--tokenizer`"));
@@ -104,7 +112,7 @@ fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
             &arguments.budget.start(entry.options.clone(), &project.limits),
         )
     };
-    Ok(parallel::map("checking", &entries, arguments.threads, check))
+    Ok(unmatched.chain(parallel::map("checking", &entries, arguments.threads, check)).collect())
 }
 
 /// Adds those of `--tokenizer` to the project's, and applies the flags to all.
@@ -141,7 +149,7 @@ fn select(project: &Project, paths: &[&Path]) -> Result<Vec<Entry>, Error> {
         } else {
             vec![discover::tidy(path)]
         };
-        if files.is_empty() {
+        if files.is_empty() && (path.is_dir() || project.unmatched.is_empty()) {
             return Err(usage(format!("there is no grammar in {}", path.display()))
                 .with_help("name the files to check, or list them in cfgzip.toml"));
         }

@@ -12,7 +12,7 @@ use super::levels::WarningName;
 use super::{Checks, Entry, Example, Project, Tokenizer};
 use crate::cli::flags::{GrammarFlags, TokenizerFlags, choices};
 use crate::cli::usage;
-use crate::error::{Error, abridged};
+use crate::error::{Error, ErrorKind, abridged};
 use crate::source::Span;
 use crate::{Limits, Source};
 
@@ -83,8 +83,10 @@ pub(super) fn read(path: &Path) -> Result<Project, Error> {
             return Err(at(&config, span, usage("expected a list of tables").with_help(help)));
         };
         for grammar in grammars {
-            let entries = read_grammar(&project, Table::of(&config, grammar, help)?)?;
-            project.grammars.extend(entries);
+            match read_grammar(&project, Table::of(&config, grammar, help)?) {
+                Err(error) if error.kind() == ErrorKind::Io => project.unmatched.push(error),
+                entries => project.grammars.extend(entries?),
+            }
         }
     }
     Ok(project)
@@ -260,6 +262,8 @@ fn toml_error(config: &Source, error: &toml::de::Error) -> Error {
     let (message, span) = (error.message(), error.span().unwrap_or_default());
     // Serde writes "unknown field `a`, expected one of `b`, `c`", and the same for a variant.
     let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+    let line = config.locate(to_span(span.clone())).excerpt;
+    let is_yaml = line.starts_with("---") || line.contains(':') && !line.contains(['=', '"', '\'']);
     let error = match (message.split_once(" `"), names.split_first()) {
         (Some((kind @ ("unknown field" | "unknown variant"), _)), Some((name, known))) => {
             let what = if kind == "unknown field" { "key" } else { "value" };
@@ -269,6 +273,10 @@ fn toml_error(config: &Source, error: &toml::de::Error) -> Error {
             usage("a curly quote does not start a string")
                 .with_help("replace it with a straight `\"`")
         }
+        _ if line.starts_with("```") => {
+            usage("a Markdown fence is not part of the file").with_help("remove this line")
+        }
+        _ if is_yaml => usage("this looks like YAML, not TOML").with_help("write `key = value`"),
         _ => usage(message),
     };
     at(config, span, error)

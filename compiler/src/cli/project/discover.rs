@@ -4,12 +4,15 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::cli::usage;
 use crate::error::{Error, ErrorKind, abridged};
+use crate::formats::json_schema::wrapper::{self, Unwrapped};
 use crate::json::{Document, Value};
 use crate::limits::Budget;
 use crate::{Format, Source};
 
 /// Folders of other people's files, besides those whose names start with a dot.
 const FOREIGN_FOLDERS: [&str; 5] = ["node_modules", "site-packages", "target", "vendor", "venv"];
+const TYPES: [&str; 8] =
+    ["object", "array", "string", "number", "integer", "boolean", "null", "structural_tag"];
 
 /// The files that `pattern` matches from `folder`, in order; at least one.
 pub(super) fn glob(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Error> {
@@ -77,33 +80,26 @@ fn has_schema(path: &Path) -> bool {
     let budget = Budget::default();
     let Ok(source) = Source::read(path, &budget.limits) else { return false };
     match Document::parse(&source, &budget) {
-        Ok(document) => looks_like_schema(document.root()),
-        Err(_) => ["\"properties\"", "\"$ref\"", "json-schema.org"]
-            .iter()
-            .any(|word| source.text().contains(word)),
+        Ok(document) => match wrapper::unwrap(document.root()) {
+            Unwrapped::Schema(schema) => looks_like_schema(schema),
+            Unwrapped::Implied(_) | Unwrapped::Quoted(_) => true,
+            Unwrapped::SeveralTools(_) => false,
+        },
+        Err(_) => {
+            let text = String::from_iter(source.text().split_ascii_whitespace());
+            let words = ["\"properties\"", "\"$ref\"", "json-schema.org"].map(String::from);
+            let types = TYPES.map(|name| format!("\"type\":\"{name}\""));
+            words.iter().chain(&types).any(|word| text.contains(word))
+        }
     }
 }
 
 fn looks_like_schema(root: Value<'_>) -> bool {
-    const TYPES: [&str; 10] = [
-        "object",
-        "array",
-        "string",
-        "number",
-        "integer",
-        "boolean",
-        "null",
-        "function",
-        "json_schema",
-        "structural_tag",
-    ];
     let is_type = |value: Value<'_>| value.as_str().is_some_and(|name| TYPES.contains(&name));
     root.members().any(|(key, value)| match key {
         "$schema" => value.as_str().is_some_and(|uri| uri.contains("json-schema.org")),
         "type" => is_type(value) || value.children().any(is_type),
-        "properties" | "patternProperties" | "$defs" | "definitions" | "input_schema" => {
-            value.is_object()
-        }
+        "properties" | "patternProperties" | "$defs" | "definitions" => value.is_object(),
         "allOf" | "anyOf" | "oneOf" | "enum" | "structures" => value.is_array(),
         "$ref" | "const" => true,
         _ => false,

@@ -27,6 +27,8 @@ pub(super) struct Project {
     pub defaults: Checks,
     pub tokenizers: BTreeMap<String, Tokenizer>,
     pub grammars: Vec<Entry>,
+    /// An error for each listed path that matches no file.
+    pub unmatched: Vec<Error>,
 }
 
 /// One grammar file, and what is asked of it.
@@ -96,6 +98,7 @@ impl Default for Project {
             defaults: Checks::default(),
             tokenizers: BTreeMap::new(),
             grammars: Vec::new(),
+            unmatched: Vec::new(),
         }
     }
 }
