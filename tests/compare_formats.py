@@ -72,9 +72,7 @@ class Judge:
 
     def report(self, name: str) -> None:
         assert 0 < self.accepted < self.texts, f"{name} tested nothing"
-        print(
-            f"{name}: {self.grammars} grammars, {self.texts} texts, {self.accepted} of them accepted"
-        )
+        print(f"{name}: {self.grammars} grammars, {self.texts} texts, {self.accepted} accepted")
         self.grammars = self.texts = self.accepted = 0
 
 
@@ -112,7 +110,7 @@ def random_regex(rng: random.Random, depth: int, extras: list[str]) -> str:
             "^",
             r"\b",
         ]
-        return rng.choice(atoms + ["(?<=a)", r"(?<!\w)"] + extras[:1])
+        return rng.choice([*atoms, "(?<=a)", r"(?<!\w)", *extras[:1]])
     a, b = (random_regex(rng, rng.randrange(depth), extras) for _ in range(2))
     quantifier = rng.choice(["*", "+", "?", "*?", "+?", "{2}", "{1,2}", "{2,}"])
     forms = [
