@@ -10,7 +10,7 @@ from pathlib import Path
 from cfgzip_rs._native import Artifact
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.cfgz")
-# What `Artifact.save` leaves behind if its process is killed.
+# What `Artifact.save` leaves behind if its process is killed just before the rename.
 _UNFINISHED = re.compile(r"\.cfgzip-\w+\.tmp")
 _ABANDONED_SECONDS = 600
 
