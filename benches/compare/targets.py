@@ -74,8 +74,7 @@ def compile_targets(workload: Workload) -> Iterator[Target]:
             workload.paper.process.ms if workload.paper else None, workload.one_thread.ms
         )
         what = f"{name} whole compile, times faster than `{PAPER}`"
-        yield Target(what, speedup, at_least=30)
-        yield Target(f"{what}, once tuned", speedup, at_least=60)
+        yield Target(what, speedup, at_least=60)
         yield Target(f"{name} whole compile, peak MB", workload.one_thread.peak_mb, 150)
         yield Target(f"{name} artifact, KB", ratio(ours.saved_bytes, 1000), 200)
         yield Target(f"{name} artifact, ms to load", workload.bench["load_ms"], 10)

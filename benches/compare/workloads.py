@@ -3,6 +3,7 @@
 import pickle
 import statistics
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -59,7 +60,7 @@ def measure(programs: Programs, folder: Path) -> Workload:
         loaded_two_threads_ms=our_compile_ms(programs, job, threads=2),
         two_process_gain=2 * one_thread.ms / side_by_side_ms(programs, grammar),
         inspect=programs.cfgzip("inspect", programs.artifact),
-        bench=programs.cfgzip("bench", programs.artifact, "--ids", *id_files),
+        bench=median_bench(programs, id_files),
     )
     for engine in programs.engines:
         if engine != OURS:
@@ -76,6 +77,15 @@ def measure(programs: Programs, folder: Path) -> Workload:
         progress(f"{folder.name}: {PAPER}")
         workload.paper = run_paper(programs, grammar)
     return workload
+
+
+def median_bench(programs: Programs, id_files: list[Path]) -> Any:
+    """One run takes milliseconds, so these are spread out, for a busy moment to spoil only one."""
+    runs = []
+    for _ in range(OUR_REPEATS):
+        runs.append(programs.cfgzip("bench", programs.artifact, "--ids", *id_files))
+        time.sleep(0.5)
+    return sorted(runs, key=lambda run: run["token_step_us"]["mean"])[OUR_REPEATS // 2]
 
 
 def side_by_side_ms(programs: Programs, grammar: Path) -> float:

@@ -75,7 +75,6 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     let (row, other_row) = (row.words(), other_row.words());
     let [mut loads, mut copies, mut token_steps, mut class_steps] = Default::default();
     for _ in 0..arguments.passes {
-        timed(&mut loads, load)?;
         for document in &documents {
             let fill = |matcher: &mut OwnedMatcher| matcher.fill_bitmask(black_box(row));
             if let Some(index) = replay(&artifact, document, &mut token_steps, fill)? {
@@ -88,6 +87,10 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
         for _ in 0..steps {
             timed(&mut copies, || black_box(&mut *row).copy_from_slice(black_box(other_row)));
         }
+    }
+    // Apart from the steps, whose caches a load would empty.
+    for _ in 0..arguments.passes {
+        timed(&mut loads, load)?;
     }
 
     let figures = Figures {
