@@ -56,11 +56,10 @@ def step_targets(workload: Workload) -> Iterator[Target]:
     )
     if workload.name in CLASSES:
         peer = workload.engines.get("glrmask")
-        theirs = spread(peer.run.steps_us).get("mean") if peer else None
         mark = "†" if peer and peer.run.rejected_valid else ""
         yield Target(
             f"{name} mean token step, times faster than glrmask{mark}",
-            ratio(theirs, step["mean"]),
+            workload.step_speedup,
             at_least=20,
         )
 
@@ -70,11 +69,8 @@ def compile_targets(workload: Workload) -> Iterator[Target]:
     if workload.name in CLASSES:
         yield Target(f"{name} token classes", workload.inspect["classes"], CLASSES[workload.name])
     if workload.name == "cpp":
-        speedup = ratio(
-            workload.paper.process.ms if workload.paper else None, workload.one_thread.ms
-        )
         what = f"{name} whole compile, times faster than `{PAPER}`"
-        yield Target(what, speedup, at_least=60)
+        yield Target(what, workload.compile_speedup, at_least=60)
         yield Target(f"{name} whole compile, peak MB", workload.one_thread.peak_mb, 150)
         yield Target(f"{name} artifact, KB", ratio(ours.saved_bytes, 1000), 200)
         yield Target(f"{name} artifact, ms to load", workload.bench["load_ms"], 10)

@@ -1,9 +1,11 @@
 """Measures each engine on a folder with `grammar.gbnf` and the token ids of its documents."""
 
 import pickle
+import shutil
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -13,6 +15,8 @@ from typing import Any
 from . import llama3
 from .programs import OUR_REPEATS, PAPER, Process, Programs, progress
 from .workers import OURS, Document, Job, Run
+
+TURNS = 3
 
 
 @dataclass
@@ -42,6 +46,9 @@ class Workload:
     bench: dict[str, Any]
     engines: dict[str, Engine] = field(default_factory=dict)
     paper: Paper | None = None
+    # How many times faster we are than glrmask's step, and than the paper's whole process.
+    step_speedup: float | None = None
+    compile_speedup: float | None = None
 
 
 def measure(programs: Programs, folder: Path) -> Workload:
@@ -72,18 +79,42 @@ def measure(programs: Programs, folder: Path) -> Workload:
                 run, None if run.error else worker.saved_bytes(), added_mb
             )
             programs.versions[engine] = worker.version
+    if "glrmask" in workload.engines and workload.engines["glrmask"].run.steps_us:
+        workload.step_speedup = in_turns(
+            lambda: mean_step_us(programs, "glrmask", job),
+            lambda: bench(programs, id_files)["token_step_us"]["mean"],
+        )
     workload.engines[OURS].run.compile_ms = our_compile_ms(programs, job, threads=1)
     if PAPER in programs.peers:
         progress(f"{folder.name}: {PAPER}")
         workload.paper = run_paper(programs, grammar)
+        if not workload.paper.process.error:
+            workload.compile_speedup = in_turns(
+                lambda: run_paper(programs, grammar).process.ms or float("nan"),
+                lambda: programs.compile(grammar).ms or float("nan"),
+            )
     return workload
+
+
+def in_turns(theirs: Callable[[], float], ours: Callable[[], float]) -> float:
+    """The median ratio of two times, each pair taken together, since a machine's speed drifts."""
+    return statistics.median(theirs() / ours() for _ in range(TURNS))
+
+
+def mean_step_us(programs: Programs, engine: str, job: Job) -> float:
+    with programs.worker(engine) as worker:
+        return statistics.fmean(worker.run(job).steps_us or [float("nan")])
+
+
+def bench(programs: Programs, id_files: list[Path]) -> Any:
+    return programs.cfgzip("bench", programs.artifact, "--ids", *id_files)
 
 
 def median_bench(programs: Programs, id_files: list[Path]) -> Any:
     """One run takes milliseconds, so these are spread out, for a busy moment to spoil only one."""
     runs = []
     for _ in range(OUR_REPEATS):
-        runs.append(programs.cfgzip("bench", programs.artifact, "--ids", *id_files))
+        runs.append(bench(programs, id_files))
         time.sleep(0.5)
     return sorted(runs, key=lambda run: run["token_step_us"]["mean"])[OUR_REPEATS // 2]
 
@@ -110,6 +141,7 @@ def our_compile_ms(programs: Programs, job: Job, threads: int) -> float:
 def run_paper(programs: Programs, grammar: Path) -> Paper:
     programs.versions[PAPER] = version("cfgzip")
     cache, output = programs.scratch / "hub", programs.scratch / f"paper-{grammar.parent.name}"
+    shutil.rmtree(output, ignore_errors=True)
     if not cache.exists():
         llama3.write_hub_cache(programs.tokenizer, cache)
     command: list[str | Path] = [Path(sys.executable).with_name(PAPER), "--grammar-file", grammar]
