@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::invalid;
 use super::readers::without_mark;
 use super::table::{Kind, Table};
-use crate::error::Error;
+use crate::error::{Error, abridged};
+use crate::files::read_at_most;
+use crate::limits::{self, Limits};
 
 /// The usual names of a tokenizer, best first.
 pub(super) const TOKENIZER_FILES: [&str; 5] =
@@ -25,9 +27,10 @@ pub(super) fn find_tokenizer(folder: &Path) -> Result<PathBuf, Error> {
     let entries = folder.read_dir().map_err(|cause| Error::io("read", folder, &cause))?;
     let is_candidate = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".gguf")
+        let is_named_so = name.ends_with(".gguf")
             || name.ends_with(".tiktoken")
-            || name.starts_with("tokenizer.model.v")
+            || name.starts_with("tokenizer.model.v");
+        is_named_so && path.is_file()
     };
     let mut found: Vec<_> =
         entries.flatten().map(|entry| entry.path()).filter(is_candidate).collect();
@@ -52,8 +55,9 @@ pub(super) struct Config {
 }
 
 impl Config {
-    pub fn read(folder: &Path) -> Result<Self, Error> {
-        let [model, generation, tokenizer] = CONFIG_FILES.map(|name| read_json(folder, name));
+    pub fn read(folder: &Path, limits: &Limits) -> Result<Self, Error> {
+        let [model, generation, tokenizer] =
+            CONFIG_FILES.map(|name| read_json(folder, name, limits));
         Ok(Self { model: model?, generation: generation?, tokenizer: tokenizer? })
     }
 
@@ -73,22 +77,26 @@ impl Config {
     }
 
     /// The number of logits.
-    pub fn size(&self) -> Option<u64> {
-        self.of_text_model("vocab_size")?.as_u64()
+    pub fn size(&self) -> Result<Option<u64>, Error> {
+        let size = self.of_text_model("vocab_size").unwrap_or(&Value::Null);
+        whole_number("vocab_size", size)
+            .map_err(|error| error.with_help("give the number of logits with `--vocab-size`"))
     }
 
     /// The ids that the generation settings stop on, and the tokenizer's end token.
-    pub fn stop_ids(&self, table: &Table) -> Vec<u32> {
+    pub fn stop_ids(&self, table: &Table) -> Result<Vec<u32>, Error> {
         let of_generation = self.generation.get("eos_token_id").filter(|ids| !ids.is_null());
         let listed = match of_generation.or(self.of_text_model("eos_token_id")) {
             Some(Value::Array(ids)) => ids,
             one => one.map_or(&[][..], std::slice::from_ref),
         };
-        let listed = listed.iter().filter_map(|id| u32::try_from(id.as_u64()?).ok());
+        let listed = listed.iter().filter_map(|id| whole_number("eos_token_id", id).transpose());
+        let listed = listed.collect::<Result<Vec<u32>, _>>();
+        let listed = listed.map_err(|error| error.with_help("give the stop ids with `--stop`"))?;
         let end = &self.tokenizer["eos_token"];
         let end = end.as_str().or(end["content"].as_str());
         let named = end.into_iter().flat_map(|name| table.ids_spelled(name.as_bytes()));
-        listed.chain(named.filter(|&id| table.kind(id) == Kind::Special)).collect()
+        Ok(listed.into_iter().chain(named.filter(|&id| table.kind(id) == Kind::Special)).collect())
     }
 
     /// A setting of the language model, which a model with several parts keeps in a section.
@@ -99,15 +107,44 @@ impl Config {
     }
 }
 
-fn read_json(folder: &Path, name: &str) -> Result<Value, Error> {
+/// `None` for null and for a negative integer, which is how some configs say "none".
+fn whole_number<T: TryFrom<u64>>(key: &str, value: &Value) -> Result<Option<T>, Error> {
+    if value.is_null() || value.as_i64().is_some_and(i64::is_negative) {
+        return Ok(None);
+    }
+    let number = value.as_u64().and_then(|number| T::try_from(number).ok());
+    number.map(Some).ok_or_else(|| {
+        invalid(format!("the model's `{key}` cannot be {}", abridged(&value.to_string())))
+    })
+}
+
+fn read_json(folder: &Path, name: &str, limits: &Limits) -> Result<Value, Error> {
     let path = folder.join(name);
-    let bytes = match std::fs::read(&path) {
+    let bytes = match path.metadata() {
         Err(cause) if cause.kind() == NotFound => return Ok(Value::Null),
-        read => read.map_err(|cause| Error::io("read", &path, &cause))?,
+        // Opening a pipe would wait for a writer.
+        Ok(found) if !found.is_file() => return Err(invalid(format!("{name} is not a file"))),
+        _ => read_at_most(&path, limits.memory_bytes),
     };
-    let text = String::from_utf8_lossy(without_mark(&bytes));
-    // Python writes numbers that JSON lacks, in settings that we do not read.
-    serde_json::from_str(&text)
-        .or_else(|_| serde_json::from_str(&text.replace("Infinity", "0").replace(": NaN", ": 0")))
-        .map_err(|cause| invalid(format!("{name} is damaged: {cause}")))
+    let bytes = bytes.map_err(|cause| Error::io("read", &path, &cause))?;
+    let what = format!("the size of {name}");
+    limits::check("memory_bytes", limits.memory_bytes, bytes.len() as u64, &what)?;
+    let damaged = |cause: &dyn std::fmt::Display| invalid(format!("{name} is damaged: {cause}"));
+    let text = str::from_utf8(without_mark(&bytes)).map_err(|cause| damaged(&cause))?;
+    serde_json::from_str(&with_finite_numbers(text)).map_err(|cause| damaged(&cause))
+}
+
+/// Python writes numbers that JSON lacks, in settings that we do not read.
+fn with_finite_numbers(text: &str) -> String {
+    let (mut json, mut in_string) = (String::with_capacity(text.len()), false);
+    for piece in text.split_inclusive('"') {
+        if in_string {
+            json += piece;
+        } else {
+            json += &piece.replace("Infinity", "0.0").replace("NaN", "0.0");
+        }
+        let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
+        in_string = !in_string || backslashes % 2 == 1;
+    }
+    json
 }

@@ -1,7 +1,7 @@
 //! From what the user calls a tokenizer to a [`Vocabulary`].
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,7 @@ impl Vocabulary {
         options: &VocabularyOptions,
         hub: &Hub,
     ) -> Result<Self, Error> {
-        let mut vocabulary = find(path, &options.limits, hub).map_err(|error| {
+        let mut vocabulary = read(path, options, hub).map_err(|error| {
             let context = format!("cannot load the tokenizer `{}`", path.display());
             let wrapped = Error::new(error.kind(), format!("{context}: {}", error.message()));
             error.help().into_iter().fold(wrapped, Error::with_help)
@@ -60,6 +60,55 @@ impl Vocabulary {
         let vocabulary = Self::new(vocabulary.name, vocabulary.table, stop_ids)?;
         Ok(Self { special_as_text: options.special_as_text, ..vocabulary })
     }
+
+    /// The files that [`load`](Self::load) would look at now. It uses no network.
+    #[cfg(feature = "cli")]
+    pub(crate) fn files_of(tokenizer: &Path) -> Vec<PathBuf> {
+        let cached = |model: Model<'_>| Hub::from_environment().cached_folder(model);
+        let Ok(Some(files)) = locate(tokenizer, cached) else { return Vec::new() };
+        let configs = files.configs.map(|at| folder::CONFIG_FILES.map(|name| at.join(name)));
+        configs.into_iter().flatten().chain([files.tokenizer]).collect()
+    }
+}
+
+/// Where a vocabulary is read from.
+struct Files {
+    name: String,
+    tokenizer: PathBuf,
+    /// The folder of its config files.
+    configs: Option<PathBuf>,
+}
+
+/// `None` for the built-in vocabulary. `folder_of` gives the folder of a model id.
+fn locate(
+    path: &Path,
+    folder_of: impl FnOnce(Model<'_>) -> Result<PathBuf, Error>,
+) -> Result<Option<Files>, Error> {
+    let (name, folder) = if path == "bytes" {
+        return Ok(None);
+    } else if path.is_dir() {
+        (name_of(path), path.to_owned())
+    } else if path.exists() {
+        let name = name_of(path);
+        // Beside a file of any other name, a config.json may be anybody's.
+        let beside = path.parent().filter(|_| TOKENIZER_FILES.contains(&name.as_str()));
+        return Ok(Some(Files { name, tokenizer: path.into(), configs: beside.map(Into::into) }));
+    } else if let Some(model) = path.to_str().and_then(Model::parse) {
+        (model.id.to_owned(), folder_of(model)?)
+    } else {
+        return Err(invalid("there is no such file or folder").with_help(
+            "give a tokenizer file, a model folder, a Hugging Face model id, or `bytes`",
+        ));
+    };
+    Ok(Some(Files { name, tokenizer: folder::find_tokenizer(&folder)?, configs: Some(folder) }))
+}
+
+/// A name that leaves out the rest of the path keeps artifacts the same on every machine.
+fn name_of(path: &Path) -> String {
+    // Only `.` and `..` are resolved: a link in the hub's cache leads to a file named by its hash.
+    let resolved = path.file_name().is_none().then(|| path.canonicalize().ok()).flatten();
+    let name = resolved.as_deref().unwrap_or(path).file_name();
+    name.unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
 /// A vocabulary as its files give it, before the options and the checks.
@@ -69,33 +118,15 @@ struct Found {
     stop_ids: Vec<u32>,
 }
 
-fn find(path: &Path, limits: &Limits, hub: &Hub) -> Result<Found, Error> {
-    // A name that leaves out the rest of the path keeps artifacts the same on every machine.
-    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
-    if path == "bytes" {
+fn read(path: &Path, options: &VocabularyOptions, hub: &Hub) -> Result<Found, Error> {
+    let limits = &options.limits;
+    let files = locate(path, |model| hub.snapshot(model, limits))?;
+    let Some(Files { name, tokenizer, configs }) = files else {
         let Vocabulary { name, table, stop_ids, .. } = Vocabulary::bytes();
-        Ok(Found { name, table, stop_ids })
-    } else if path.is_dir() {
-        read_folder(name, path, limits)
-    } else if path.exists() {
-        // Beside a file of any other name, a config.json may be anybody's.
-        let beside = path.parent().filter(|_| TOKENIZER_FILES.contains(&name.as_str()));
-        read(name, path, &beside.map(Config::read).transpose()?.unwrap_or_default(), limits)
-    } else if let Some(model) = path.to_str().and_then(Model::parse) {
-        read_folder(model.id.to_owned(), &hub.snapshot(model, limits)?, limits)
-    } else {
-        Err(invalid("there is no such file or folder").with_help(
-            "give a tokenizer file, a model folder, a Hugging Face model id, or `bytes`",
-        ))
-    }
-}
-
-fn read_folder(name: String, path: &Path, limits: &Limits) -> Result<Found, Error> {
-    read(name, &folder::find_tokenizer(path)?, &Config::read(path)?, limits)
-}
-
-fn read(name: String, path: &Path, config: &Config, limits: &Limits) -> Result<Found, Error> {
-    let file = File::open(path).map_err(|cause| Error::io("read", path, &cause))?;
+        return Ok(Found { name, table, stop_ids });
+    };
+    let config = configs.map(|at| Config::read(&at, limits)).transpose()?.unwrap_or_default();
+    let file = File::open(&tokenizer).map_err(|cause| Error::io("read", &tokenizer, &cause))?;
     let mut table = Table::new(limits);
     let mut of_file = readers::read(file, &mut table, limits)?;
     if table.len() == 0 {
@@ -103,10 +134,19 @@ fn read(name: String, path: &Path, config: &Config, limits: &Limits) -> Result<F
     }
     config.add_tokens(&mut table)?;
     // A tokenizer may have tokens past the model's last logit. The model never gives those.
-    if let Some(size) = config.size() {
+    if let Some(size) = unless_replaced(config.size(), &options.size)? {
+        let size = size.max(options.size.unwrap_or(0) as u64);
         table.resize(size)?;
         of_file.retain(|&id| u64::from(id) < size);
     }
-    let of_config = config.stop_ids(&table);
+    let of_config = unless_replaced(config.stop_ids(&table), &options.stop_ids)?;
     Ok(Found { name, table, stop_ids: if of_config.is_empty() { of_file } else { of_config } })
+}
+
+/// An option is the way past a damaged setting, since a hub's files cannot be mended.
+fn unless_replaced<T: Default, U>(
+    setting: Result<T, Error>,
+    option: &Option<U>,
+) -> Result<T, Error> {
+    if option.is_some() { Ok(setting.unwrap_or_default()) } else { setting }
 }

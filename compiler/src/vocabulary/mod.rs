@@ -1,7 +1,5 @@
 //! A model's tokens: the bytes of each id, the number of logits, and the ids that stop it.
 
-#[cfg(feature = "cli")]
-mod files;
 mod folder;
 mod hub;
 mod load;
@@ -111,12 +109,15 @@ impl Vocabulary {
     /// A SHA-256 of the ids and bytes of the tokens that match as text.
     ///
     /// It is the same for every file format that a model's vocabulary comes in: it leaves out
-    /// special tokens, padding and stop ids, on which those files often differ.
+    /// padding and which ids stop, on which those files often differ. It leaves out special tokens
+    /// too, unless they match as text. A text token counts even if it is a stop id.
     pub fn fingerprint(&self) -> [u8; 32] {
         self.table.fingerprint(self.special_as_text)
     }
 
     /// The bytes that `id` matches as text. They are never empty.
+    ///
+    /// A stop id has its bytes here too, since a matcher can be given other stop ids.
     #[inline]
     pub fn text(&self, id: u32) -> Option<&[u8]> {
         self.table.text(id, self.special_as_text)

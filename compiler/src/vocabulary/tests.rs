@@ -103,7 +103,7 @@ fn gguf(model: &str, pieces: &[(&str, u8)]) -> Vec<u8> {
         |item: u32, count: usize| [&item.to_le_bytes()[..], &(count as u64).to_le_bytes()].concat();
     let tokens = pieces.iter().flat_map(|piece| string(piece.0));
     let types = pieces.iter().flat_map(|piece| u32::from(piece.1).to_le_bytes());
-    let entries: [(&str, u32, Vec<u8>); 7] = [
+    let entries: [(&str, u32, Vec<u8>); 10] = [
         ("general.architecture", 8, string("x")),
         (
             "x.nested",
@@ -111,6 +111,9 @@ fn gguf(model: &str, pieces: &[(&str, u8)]) -> Vec<u8> {
             [array(9, 2), array(8, 1), string("skipped"), array(6, 1), vec![0; 4]].concat(),
         ),
         ("x.vocab_size", 4, (pieces.len() as u32 + 1).to_le_bytes().into()),
+        ("x.image_token_id", 9, [array(4, 2), vec![0; 8]].concat()),
+        ("x.audio_token_id", 8, string("<audio>")),
+        ("x.audio.vocab_size", 9, [array(4, 2), vec![0; 8]].concat()),
         ("tokenizer.ggml.model", 8, string(model)),
         ("tokenizer.ggml.tokens", 9, array(8, pieces.len()).into_iter().chain(tokens).collect()),
         ("tokenizer.ggml.token_type", 9, array(5, pieces.len()).into_iter().chain(types).collect()),
@@ -209,7 +212,12 @@ fn what_cannot_be_read_is_refused_with_the_reason() {
     let mut claims = gguf("llama", &TYPED);
     let at = claims.windows(11).position(|window| window == b"ggml.tokens").unwrap() + 19;
     claims[at..at + 8].copy_from_slice(&(1u64 << 60).to_le_bytes());
-    let files: [(Vec<u8>, &str); 18] = [
+    let rewrites = vec![json!({"type": "Metaspace", "replacement": "_"}); 17];
+    let special = json!({"rank": 1, "token_str": "</s>"});
+    let files: [(Vec<u8>, &str); 21] = [
+        (with(plain(), json!({"type": "Sequence", "decoders": rewrites})), "more than 16 rewrites"),
+        (tekken(Value::Null).replace(r#""rank":1"#, r#""rank":0"#).into(), "have the rank 0"),
+        (tekken(json!([special, special])).into(), "two special tokens have the rank 1"),
         (with(json!({"type": "WordPiece", "vocab": {"a": 0}}), Value::Null), "WordPiece"),
         (with(plain(), json!({"type": "WordPiece", "prefix": "##", "cleanup": true})), "WordPiece"),
         (
@@ -292,7 +300,14 @@ fn only_the_header_of_a_gguf_is_read() {
 fn config_files_give_the_size_the_stop_ids_and_added_tokens() {
     let added = r#"{"eos_token": {"content": "<e>"}, "added_tokens_decoder":
         {"4": {"content": "<e>", "special": true}, "5": {"content": "<t>", "special": false}}}"#;
-    let cases: [(&[(&str, &str)], &str); 4] = [
+    let python = r#"{"x": [-Infinity,NaN], "y": "\\", "z": Infinity,
+        "added_tokens_decoder": {"4": {"content": "\"Infinity: NaN"}}}"#;
+    let cases: [(&[(&str, &str)], &str); 6] = [
+        (&[("tokenizer_config.json", python)], r#"\xff|\"Infinity: NaN stop []"#),
+        (
+            &[("config.json", r#"{"vocab_size": -1, "eos_token_id": [-1, null, 2]}"#)],
+            r"\xff stop [2]",
+        ),
         (
             &[("config.json", r#"{"vocab_size": 5, "eos_token_id": 4, "x": Infinity}"#)],
             r"\xff|- stop [4]",
@@ -315,6 +330,60 @@ fn config_files_give_the_size_the_stop_ids_and_added_tokens() {
     }
     let files = [("a.tiktoken", TIKTOKEN.as_bytes()), ("config.json", b"{")];
     assert_refused(load_files(&files, &VocabularyOptions::default()), "config.json is damaged");
+}
+
+fn load_with_config(config: &str, options: &VocabularyOptions) -> Result<Vocabulary, Error> {
+    let files = [("tokenizer.model", TIKTOKEN.as_bytes()), ("config.json", config.as_bytes())];
+    load_files(&files, options)
+}
+
+#[test]
+fn a_size_brings_back_the_tokens_that_the_config_cuts_off() {
+    let with = |size| {
+        load_with_config(r#"{"vocab_size": 2}"#, &VocabularyOptions { size, ..Default::default() })
+    };
+    assert_eq!(listing(&with(None).unwrap()), "a| b stop []");
+    assert_eq!(listing(&with(Some(2)).unwrap()), "a| b stop []");
+    assert_eq!(listing(&with(Some(5)).unwrap()), r"a| b|-|\xff|- stop []");
+    assert_refused(with(Some(1)), "ids go up to 1");
+}
+
+#[test]
+fn a_setting_of_the_wrong_type_is_refused_unless_an_option_replaces_it() {
+    let given = VocabularyOptions { size: Some(4), stop_ids: Some(vec![2]), ..Default::default() };
+    for (config, cause) in [
+        (r#"{"vocab_size": "64"}"#, r#"`vocab_size` cannot be "64""#),
+        (r#"{"vocab_size": Infinity}"#, "`vocab_size` cannot be"),
+        (r#"{"eos_token_id": [1, 3.0]}"#, "`eos_token_id` cannot be 3.0"),
+        (r#"{"eos_token_id": 4294967296}"#, "`eos_token_id` cannot be 4294967296"),
+    ] {
+        assert_refused(load_with_config(config, &VocabularyOptions::default()), cause);
+        assert_eq!(listing(&load_with_config(config, &given).unwrap()), r"a| b|-|\xff stop [2]");
+    }
+}
+
+#[test]
+fn a_config_is_a_file_within_the_limit() {
+    let mut options = VocabularyOptions::default();
+    options.limits.memory_bytes = 100;
+    let long = format!("{{{}}}", " ".repeat(99));
+    assert_refused(load_with_config(&long, &options), "config.json is past the limit");
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("tokenizer.model"), TIKTOKEN).unwrap();
+    std::fs::create_dir(folder.path().join("config.json")).unwrap();
+    assert_refused(Vocabulary::load(folder.path(), &options), "config.json is not a file");
+}
+
+#[test]
+fn a_folder_has_its_name_however_it_is_reached() {
+    let parent = tempfile::tempdir().unwrap();
+    std::fs::create_dir_all(parent.path().join("model/inside")).unwrap();
+    std::fs::write(parent.path().join("model/tokenizer.model"), TIKTOKEN).unwrap();
+    for path in ["model", "model/.", "model/inside/.."] {
+        let vocabulary = Vocabulary::load(parent.path().join(path), &VocabularyOptions::default());
+        assert_eq!(vocabulary.unwrap().name(), "model");
+    }
 }
 
 #[test]

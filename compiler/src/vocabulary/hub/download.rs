@@ -27,6 +27,15 @@ pub(super) struct Server {
     timeout: Duration,
 }
 
+enum Lookup<T> {
+    Found(T),
+    /// `is_certain` if the hub says that the commit has no such file. A mirror or a proxy may give
+    /// a plain 404 for a file that is there.
+    Missing {
+        is_certain: bool,
+    },
+}
+
 /// The server's answer for a file that it has, after any redirects.
 struct Answer {
     commit: Option<String>,
@@ -66,13 +75,11 @@ impl Server {
         limits: &Limits,
     ) -> Result<PathBuf, Error> {
         let Some(snapshot) = cached else { return self.download_all(model, repository, limits) };
-        match self.download_configs(model, repository, &snapshot, limits) {
-            // Without the hub the cache will do, unless it lacks the file that gives the size.
-            Err(error) if !snapshot.has("config.json") => Err(error.with_help(
-                "the tokenizer is cached; to go on without its config.json, set HF_HUB_OFFLINE=1",
-            )),
-            _ => Ok(snapshot.folder),
-        }
+        // Any of the config files can change the size or the stop ids.
+        self.download_configs(model, repository, &snapshot, limits).map_err(|error| {
+            error.with_help("the tokenizer is cached; to use only the cache, set HF_HUB_OFFLINE=1")
+        })?;
+        Ok(snapshot.folder)
     }
 
     fn download_all(
@@ -83,11 +90,12 @@ impl Server {
     ) -> Result<PathBuf, Error> {
         for name in TOKENIZER_FILES {
             // Some mirrors name the commit only in the answer to a HEAD request.
-            let Some(answer) = self.ask(Method::HEAD, model, name)? else { continue };
+            let Lookup::Found(answer) = self.ask(Method::HEAD, model, name)? else { continue };
             let commit = answer.commit.unwrap_or_default();
             let snapshot = Snapshot::new(repository, &commit)
                 .ok_or_else(|| self.failed(name, "it answers without a commit, unlike a hub"))?;
-            let Some(bytes) = self.fetch(Model { revision: &commit, ..model }, name, limits)?
+            let Lookup::Found(bytes) =
+                self.fetch(Model { revision: &commit, ..model }, name, limits)?
             else {
                 return Err(self.failed(name, "the file is missing from its own commit"));
             };
@@ -121,22 +129,24 @@ impl Server {
                 continue;
             }
             match self.fetch(Model { revision: &commit, ..model }, name, limits)? {
-                Some(bytes) => store(&snapshot.folder.join(name), &bytes)?,
-                None => store(&absent, &[])?,
+                Lookup::Found(bytes) => store(&snapshot.folder.join(name), &bytes)?,
+                // Every client of the cache takes this mark as final. A read-only cache does without.
+                Lookup::Missing { is_certain: true } => _ = store(&absent, &[]),
+                Lookup::Missing { is_certain: false } => {}
             }
         }
         Ok(())
     }
 
-    /// `None` if the model has no such file.
     fn fetch(
         &self,
         model: Model<'_>,
         name: &str,
         limits: &Limits,
-    ) -> Result<Option<Vec<u8>>, Error> {
-        let Some(Answer { digest, mut body, .. }) = self.ask(Method::GET, model, name)? else {
-            return Ok(None);
+    ) -> Result<Lookup<Vec<u8>>, Error> {
+        let Answer { digest, mut body, .. } = match self.ask(Method::GET, model, name)? {
+            Lookup::Found(answer) => answer,
+            Lookup::Missing { is_certain } => return Ok(Lookup::Missing { is_certain }),
         };
         let size = body.content_length().unwrap_or(0);
         limits::check("memory_bytes", limits.memory_bytes, size, "the size of the download")?;
@@ -145,11 +155,10 @@ impl Server {
         if digest.is_some_and(|digest| contradicts(digest.trim_matches('"'), &bytes)) {
             return Err(self.failed(name, "its checksum is wrong"));
         }
-        Ok(Some(bytes))
+        Ok(Lookup::Found(bytes))
     }
 
-    /// `None` if the model has no such file.
-    fn ask(&self, method: Method, model: Model<'_>, name: &str) -> Result<Option<Answer>, Error> {
+    fn ask(&self, method: Method, model: Model<'_>, name: &str) -> Result<Lookup<Answer>, Error> {
         let endpoint = &self.endpoint;
         let revision = model.revision.replace('/', "%2F");
         let mut url = format!("{endpoint}/{}/resolve/{revision}/{name}", model.id);
@@ -165,14 +174,19 @@ impl Server {
                     url = format!("{}{path}", origin(&url))
                 }
                 (301..=308, Some(elsewhere)) => url = elsewhere,
-                (404, _) => return Ok(None),
+                (404, _) => {
+                    let is_certain = header("x-error-code").as_deref() == Some("EntryNotFound");
+                    return Ok(Lookup::Missing { is_certain });
+                }
                 (401 | 403, _) => {
                     return Err(invalid(format!(
                         "there is no such file, and {endpoint} refuses that model"
                     ))
                     .with_help("check the spelling; a private or gated model needs HF_TOKEN"));
                 }
-                (200, _) => return Ok(Some(Answer { commit, digest, body: response.into_body() })),
+                (200, _) => {
+                    return Ok(Lookup::Found(Answer { commit, digest, body: response.into_body() }));
+                }
                 _ => return Err(self.failed(name, response.status())),
             }
         }

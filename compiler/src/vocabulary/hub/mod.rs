@@ -74,30 +74,31 @@ impl Hub {
         self.cache.join(format!("models--{}", model.id.replace('/', "--")))
     }
 
-    /// Where the cache has the files of `model`, if it knows the revision.
-    #[cfg(feature = "cli")]
-    pub fn cached_folder(&self, model: Model<'_>) -> Option<PathBuf> {
-        Snapshot::cached(&self.repository(model), model.revision).map(|snapshot| snapshot.folder)
+    /// The snapshot of `model`, if the cache has its tokenizer.
+    fn cached(&self, model: Model<'_>) -> Option<Snapshot> {
+        let snapshot = Snapshot::cached(&self.repository(model), model.revision)?;
+        TOKENIZER_FILES.iter().any(|name| snapshot.has(name)).then_some(snapshot)
     }
 
     /// The folder with a model's tokenizer and config files. The network is used only for the
     /// files that the cache neither has nor knows to be absent.
     #[cfg_attr(not(feature = "hub"), expect(unused_variables))]
     pub fn snapshot(&self, model: Model<'_>, limits: &Limits) -> Result<PathBuf, Error> {
-        let repository = self.repository(model);
-        let cached = Snapshot::cached(&repository, model.revision);
-        let cached =
-            cached.filter(|snapshot| TOKENIZER_FILES.iter().any(|name| snapshot.has(name)));
         #[cfg(feature = "hub")]
         if let Some(server) = &self.server {
-            return server.complete(model, &repository, cached, limits);
+            return server.complete(model, &self.repository(model), self.cached(model), limits);
         }
+        self.cached_folder(model)
+    }
+
+    /// That folder as it is, without the network.
+    pub fn cached_folder(&self, model: Model<'_>) -> Result<PathBuf, Error> {
         let absent = || {
             let cache = self.cache.display();
             invalid(format!("there is no such file, and no such model in the cache {cache}"))
                 .with_help("downloads are off: see HF_HUB_OFFLINE, and the crate's `hub` feature")
         };
-        cached.map(|snapshot| snapshot.folder).ok_or_else(absent)
+        self.cached(model).map(|snapshot| snapshot.folder).ok_or_else(absent)
     }
 }
 

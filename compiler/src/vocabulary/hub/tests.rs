@@ -52,7 +52,7 @@ impl Mock {
                 response(307, "location: /moved\r\n", "")
             }
             None if path == "/moved" => response(200, "", CONFIG),
-            _ => response(404, "", ""),
+            _ => response(404, "x-error-code: EntryNotFound\r\n", ""),
         })
     }
 
@@ -110,6 +110,31 @@ fn a_model_is_downloaded_once_into_the_standard_cache() {
     std::fs::remove_file(repository.join("snapshots").join(COMMIT).join("config.json")).unwrap();
     assert_eq!(hub.load("owner/model", home.path(), &offline).unwrap().size(), 2);
     assert_eq!(hub.load("owner/model", home.path(), &[]).unwrap().size(), 8);
+}
+
+#[test]
+fn a_config_file_is_given_up_only_when_the_hub_says_that_there_is_none() {
+    let answer = Arc::new(Mutex::new(response(404, "", "")));
+    let (served, home) = (answer.clone(), tempfile::tempdir().unwrap());
+    let hub = Mock::start(move |path| match path.rsplit('/').next() {
+        Some("tokenizer.model") => response(200, "", TOKENIZER),
+        Some("config.json") => response(200, "", CONFIG),
+        Some("generation_config.json") => served.lock().unwrap().clone(),
+        _ => response(404, "x-error-code: EntryNotFound\r\n", ""),
+    });
+    let stop_ids = |more| hub.load("owner/model", home.path(), more).map(|found| found.stop_ids);
+    assert_eq!(stop_ids(&[]).unwrap(), [5]);
+    let marks = home.path().join("hub/models--owner--model/.no_exist").join(COMMIT);
+    let marks: Vec<_> = marks.read_dir().unwrap().map(|mark| mark.unwrap().file_name()).collect();
+    assert_eq!(marks, ["tokenizer_config.json"]);
+
+    *answer.lock().unwrap() = response(500, "", "");
+    let error = stop_ids(&[]).unwrap_err().to_string();
+    assert!(error.contains("generation_config.json") && error.contains("HF_HUB_OFFLINE=1"));
+    assert_eq!(stop_ids(&[("HF_HUB_OFFLINE", "1")]).unwrap(), [5]);
+
+    *answer.lock().unwrap() = response(200, "", r#"{"eos_token_id": 6}"#);
+    assert_eq!(stop_ids(&[]).unwrap(), [6]);
 }
 
 #[test]

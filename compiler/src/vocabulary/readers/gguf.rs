@@ -17,6 +17,8 @@ const STRING: u64 = 8;
 const ARRAY: u64 = 9;
 /// The format's own bound on a key, which is ample for the other strings that we keep.
 const LONGEST_STRING: u64 = u16::MAX as u64;
+const STOP_KEYS: [&str; 3] =
+    ["tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id"];
 
 /// What we keep of the metadata.
 struct Metadata {
@@ -44,8 +46,8 @@ pub(super) fn read(file: impl Read, table: &mut Table, limits: &Limits) -> Resul
     if let Some(&size) = metadata.integers.get(&size_key).filter(|&&size| size > count as u64) {
         table.resize(size)?;
     }
-    let listed = ["eos", "eot", "eom"].into_iter().filter_map(|end| {
-        let id = *metadata.integers.get(&format!("tokenizer.ggml.{end}_token_id"))?;
+    let listed = STOP_KEYS.into_iter().filter_map(|key| {
+        let id = *metadata.integers.get(key)?;
         // Some converters write -1 for "none".
         (id < table.len() as u64).then_some(id as u32)
     });
@@ -127,7 +129,11 @@ impl<R: Read> Reader<'_, R> {
                 let value = String::from_utf8_lossy(self.string(&mut buffer)?).into_owned();
                 metadata.strings.insert(key, value);
             }
-            (name, value_type) if name.ends_with("_token_id") || name.ends_with(".vocab_size") => {
+            // Another part of the model may have a list of sizes.
+            (name, value_type)
+                if STOP_KEYS.contains(&name)
+                    || name.ends_with(".vocab_size") && !matches!(value_type, STRING | ARRAY) =>
+            {
                 let value = self.integer(self.width(value_type)?)?;
                 metadata.integers.insert(key, value);
             }

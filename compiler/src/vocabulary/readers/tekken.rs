@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use crate::error::Error;
@@ -59,7 +60,11 @@ pub(super) fn read(text: &str, table: &mut Table) -> Result<bool, Error> {
         let names = (0..reserved).zip(FIRST_SPECIAL_TOKENS.split(' '));
         names.map(|(rank, name)| Special { rank, token_str: name.into() }).collect()
     });
+    let mut seen = FxHashSet::default();
     for Special { rank, token_str } in named {
+        if !seen.insert(rank) {
+            return Err(invalid(format!("two special tokens have the rank {rank}")));
+        }
         if rank >= reserved {
             return Err(invalid(format!(
                 "the special token {rank} is not among the first {reserved}"
@@ -72,6 +77,9 @@ pub(super) fn read(text: &str, table: &mut Table) -> Result<bool, Error> {
         // The file ranks more tokens than the model has.
         let id = reserved + u64::from(rank);
         if id < size {
+            if table.kind(id as u32) != Kind::Unused {
+                return Err(invalid(format!("two tokens have the rank {rank}")));
+            }
             bytes.clear();
             STANDARD
                 .decode_vec(&*token_bytes, &mut bytes)

@@ -158,9 +158,14 @@ fn notation(file: &File<'_>, model: &Model<'_>) -> Result<Notation, Error> {
             _ => return Err(no_fixed_bytes(REWRITES)),
         }
     }
+    if notation.replacements.len() > MAX_REWRITES {
+        return Err(invalid(format!("its decoder has more than {MAX_REWRITES} rewrites")));
+    }
     Ok(notation)
 }
 
+/// Each is tried on every token. Real decoders have one.
+const MAX_REWRITES: usize = 16;
 const WORD_ENDS: &str = "it marks the ends of words, and drops the spaces between them";
 const REWRITES: &str = "its decoder rewrites the text that the tokens spell";
 
