@@ -79,20 +79,28 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
 }
 
 fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
-    let is_config = |path: &&PathBuf| path.file_name().is_some_and(|name| name == CONFIG_NAME);
-    let config = arguments.config.as_ref().or(arguments.paths.iter().find(is_config));
-    let found = Project::find(config.map(PathBuf::as_path))?;
-    let paths = match &arguments.paths[..] {
-        [] => vec![found.as_ref().map_or(Path::new("."), |_| Path::new(CONFIG_NAME))],
-        paths => paths.iter().map(PathBuf::as_path).collect(),
-    };
+    let (configs, mut paths): (Vec<_>, Vec<_>) =
+        arguments.paths.iter().map(PathBuf::as_path).partition(|path| path.ends_with(CONFIG_NAME));
+    let found = Project::find(arguments.config.as_deref().or(configs.first().copied()))?;
+    let is_whole = !configs.is_empty() || paths.is_empty() && found.is_some();
     let mut project = found.unwrap_or_default();
     project.limits = arguments.budget.limits.over(&project.limits);
     add_tokenizers(&mut project, arguments);
 
-    let is_whole = paths.iter().any(|path| path.ends_with(CONFIG_NAME));
-    let unmatched = project.unmatched.iter().filter(|_| is_whole).cloned().map(Checked::failure);
-    let mut entries = select(&project, &paths)?;
+    let (mut files, mut unmatched) = (Vec::new(), Vec::new());
+    if is_whole {
+        files.extend(project.grammars.iter().map(|entry| entry.path.clone()));
+        unmatched.extend(project.unmatched.iter().cloned().map(Checked::failure));
+        if files.is_empty() && unmatched.is_empty() {
+            return Err(no_grammar_in(Path::new(project.config.name())));
+        }
+    } else if paths.is_empty() {
+        paths.push(Path::new("."));
+    }
+    for path in paths {
+        files.extend(grammars_at(&project, path)?);
+    }
+    let mut entries = entries_of(&project, files);
     entries.iter_mut().for_each(|entry| apply_flags(entry, arguments));
     // In cfgzip.toml a budget may be meant for other grammars, if any has a tokenizer.
     let lists_budget =
@@ -112,7 +120,8 @@ fn check_all(arguments: &Arguments) -> Result<Vec<Checked>, Error> {
             &arguments.budget.start(entry.options.clone(), &project.limits),
         )
     };
-    Ok(unmatched.chain(parallel::map("checking", &entries, arguments.threads, check)).collect())
+    let checked = parallel::map("checking", &entries, arguments.threads, check);
+    Ok(unmatched.into_iter().chain(checked).collect())
 }
 
 /// Adds those of `--tokenizer` to the project's, and applies the flags to all.
@@ -129,43 +138,46 @@ fn add_tokenizers(project: &mut Project, arguments: &Arguments) {
     }
 }
 
-/// The entries of the grammars that `paths` name, each once. A grammar that the project does not
-/// list gets its defaults.
-fn select(project: &Project, paths: &[&Path]) -> Result<Vec<Entry>, Error> {
-    let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+/// The file `path`, or the grammars in that folder.
+fn grammars_at(project: &Project, path: &Path) -> Result<Vec<PathBuf>, Error> {
+    if !path.is_dir() || input::is_stdin(path) {
+        return Ok(vec![discover::tidy(path)]);
+    }
+    let folder = identity(path);
+    let listed = project.grammars.iter().map(|entry| entry.path.clone());
+    let inside = listed.filter(|file| identity(file).starts_with(&folder));
+    let files: Vec<_> = inside.chain(discover::grammars_in(path)?).collect();
+    if files.is_empty() { Err(no_grammar_in(path)) } else { Ok(files) }
+}
+
+fn no_grammar_in(path: &Path) -> Error {
+    usage(format!("there is no grammar in {}", path.display()))
+        .with_help("name the files to check, or list them in cfgzip.toml")
+}
+
+/// The entries of `files`, each once. A grammar that the project does not list gets its defaults.
+fn entries_of(project: &Project, files: Vec<PathBuf>) -> Vec<Entry> {
     let mut listed: FxHashMap<PathBuf, Vec<&Entry>> = FxHashMap::default();
     for entry in &project.grammars {
         listed.entry(identity(&entry.path)).or_default().push(entry);
     }
-    let listed_paths = || project.grammars.iter().map(|entry| entry.path.clone());
     let (mut entries, mut seen) = (Vec::new(), FxHashSet::default());
-    for &path in paths {
-        let files = if path.file_name().is_some_and(|name| name == CONFIG_NAME) {
-            listed_paths().collect()
-        } else if path.is_dir() && !input::is_stdin(path) {
-            let folder = identity(path);
-            let inside = listed_paths().filter(|file| identity(file).starts_with(&folder));
-            inside.chain(discover::grammars_in(path)?).collect()
-        } else {
-            vec![discover::tidy(path)]
-        };
-        if files.is_empty() && (path.is_dir() || project.unmatched.is_empty()) {
-            return Err(usage(format!("there is no grammar in {}", path.display()))
-                .with_help("name the files to check, or list them in cfgzip.toml"));
-        }
-        for file in files.into_iter().filter(|file| seen.insert(identity(file))) {
-            match listed.get(&identity(&file)) {
-                Some(found) => entries.extend(found.iter().copied().cloned()),
-                None => entries.push(Entry {
-                    path: file,
-                    compress: true,
-                    checks: project.defaults.clone(),
-                    ..Entry::default()
-                }),
-            }
+    for file in files.into_iter().filter(|file| seen.insert(identity(file))) {
+        match listed.get(&identity(&file)) {
+            Some(found) => entries.extend(found.iter().copied().cloned()),
+            None => entries.push(Entry {
+                path: file,
+                compress: true,
+                checks: project.defaults.clone(),
+                ..Entry::default()
+            }),
         }
     }
-    Ok(entries)
+    entries
+}
+
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 fn apply_flags(entry: &mut Entry, arguments: &Arguments) {
