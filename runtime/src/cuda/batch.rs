@@ -36,7 +36,7 @@ impl Batch {
         check_width(width)?;
         require((1..=MAX_ROWS).contains(&max_rows), "max_rows", "from 1 to 65535")?;
         let shape = Shape { max_rows, width };
-        require(shape.len() <= u32::MAX as usize, "max_rows times width", "below 2^36")?;
+        require(shape.len() <= u32::MAX as usize, "the rows and their masks", "under 2^32 words")?;
         Ok(Self {
             shape,
             scratch: DeviceMemory::new(device, max_rows * scratch_stride(width))?,
@@ -53,6 +53,9 @@ impl Batch {
     ///
     /// Two pinned buffers take turns. So this waits only if the stream has not yet made the upload
     /// before last, which cannot happen when each step's masks depend on the last step's tokens.
+    ///
+    /// It also lets go of that upload's class maps. If it held the last clone of a
+    /// [`ClassMap`](super::ClassMap), it frees the map and so waits for all work in the context.
     pub fn stage(&mut self, stream: Stream) -> Result<Rows<'_>> {
         self.rows.device.enter()?.refuse_capture(stream, "stage")?;
         self.staged.pinned.words()?;
@@ -61,10 +64,13 @@ impl Batch {
 
     /// Sets the logits that the uploaded rows refuse to minus infinity, in one launch.
     ///
+    /// A row past the last of `logits` is [`CudaError::NoSuchRow`]. A replay of a captured call
+    /// cannot report that, and skips the row.
+    ///
     /// # Safety
     /// `logits` must be memory of this device, which nothing else changes or frees until the stream
     /// has done the work. The batch's earlier work must come before this, and its next upload after;
-    /// one stream ensures both. The batch must outlive any graph that captures the call.
+    /// one stream ensures both. The batch and `logits` must outlive every replay of a captured call.
     pub unsafe fn mask(&mut self, logits: &Logits, stream: Stream) -> Result<()> {
         let entered = self.rows.device.enter()?;
         let (grid, _) = self.plan(&entered, logits, stream)?;
@@ -87,7 +93,9 @@ impl Batch {
     /// forward pass that is already enqueued reads no invalid id; its status tells why.
     ///
     /// # Safety
-    /// As for [`mask`](Self::mask), and the same goes for `tokens`.
+    /// As for [`mask`](Self::mask), and the same goes for `tokens`. In a captured call `tokens` must
+    /// have room for `max_rows` integers, however few rows are uploaded now, and must outlive every
+    /// replay.
     pub unsafe fn sample(
         &mut self,
         logits: &Logits,
