@@ -40,6 +40,26 @@ pub enum ErrorKind {
     Io,
 }
 
+impl ErrorKind {
+    /// A stable name, such as `undefined-rule`. The command's reports use it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Syntax => "syntax",
+            Self::UndefinedRule => "undefined-rule",
+            Self::DuplicateRule => "duplicate-rule",
+            Self::EmptyLanguage => "empty-language",
+            Self::Unsupported => "unsupported",
+            Self::UnknownToken => "unknown-token",
+            Self::Limit { .. } => "limit",
+            Self::Cancelled => "timeout",
+            Self::Options => "options",
+            Self::Vocabulary => "tokenizer",
+            Self::Artifact => "artifact",
+            Self::Io => "io",
+        }
+    }
+}
+
 /// A place in a source file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

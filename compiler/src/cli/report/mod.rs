@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::terminal::{self, Output};
-use crate::error::{Error, ErrorKind, Location, Warning};
+use crate::error::{Error, Location, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,22 +43,11 @@ pub(super) enum Form {
 
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
-        let name = match error.kind() {
-            ErrorKind::Syntax => "syntax",
-            ErrorKind::UndefinedRule => "undefined-rule",
-            ErrorKind::DuplicateRule => "duplicate-rule",
-            ErrorKind::EmptyLanguage => "empty-language",
-            ErrorKind::Unsupported => "unsupported",
-            ErrorKind::UnknownToken => "unknown-token",
-            ErrorKind::Limit { .. } => "limit",
-            ErrorKind::Cancelled => "timeout",
-            ErrorKind::Options => "options",
-            ErrorKind::Vocabulary => "tokenizer",
-            ErrorKind::Artifact => "artifact",
-            ErrorKind::Io => "io",
-        };
         let help = error.help().map(str::to_owned);
-        Self { help, ..Self::error(name, error.message(), error.location().cloned()) }
+        Self {
+            help,
+            ..Self::error(error.kind().name(), error.message(), error.location().cloned())
+        }
     }
 }
 
