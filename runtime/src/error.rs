@@ -20,6 +20,7 @@ pub enum LoadError {
     /// The named table breaks a rule of the format.
     Damaged(&'static str),
     /// The artifact is larger than [`LoadOptions::max_bytes`](crate::LoadOptions::max_bytes).
+    #[non_exhaustive]
     TooLarge {
         /// Its size after decompression.
         bytes: u64,
@@ -63,12 +64,16 @@ impl core::error::Error for LoadError {}
 #[non_exhaustive]
 pub enum MatchError {
     /// A buffer from the caller is too short.
+    #[non_exhaustive]
     BufferTooShort {
         /// The words needed.
         needed: usize,
     },
     /// The matcher's stacks have filled its buffer, and it cannot grow.
     BufferFull,
+    /// A new matcher, with its rollback window, takes more than
+    /// [`max_bytes`](crate::MatcherOptions::max_bytes), which is given.
+    TooLarge(usize),
     /// The step takes more than [`max_work`](crate::MatcherOptions::max_work), which is given.
     WorkLimit(u64),
     /// More than [`MAX_STOP_IDS`](crate::MAX_STOP_IDS) stop ids were given.
@@ -89,6 +94,9 @@ impl fmt::Display for MatchError {
         match self {
             Self::BufferTooShort { needed } => write!(f, "the buffer must hold {needed} words"),
             Self::BufferFull => f.write_str("the matcher's stacks have filled its buffer"),
+            Self::TooLarge(limit) => {
+                write!(f, "a matcher with this rollback window is past the limit of {limit} bytes")
+            }
             Self::WorkLimit(limit) => {
                 write!(f, "the grammar is so ambiguous that a step is past the limit of {limit}")
             }

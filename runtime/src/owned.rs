@@ -12,8 +12,8 @@ use crate::{LoadError, LoadOptions, MatchError, Matcher, MatcherOptions, Memory,
 
 self_cell!(
     struct Loaded {
-        // The file, and the buffer that it is loaded into.
-        owner: (Vec<u8>, MutBorrow<Vec<u8>>),
+        // The file, the buffer that it is loaded into, and that buffer's length.
+        owner: (Vec<u8>, MutBorrow<Vec<u8>>, usize),
         #[covariant]
         dependent: Tables,
     }
@@ -27,8 +27,9 @@ impl OwnedTables {
     /// Validates and loads the bytes of an artifact.
     pub fn load(file: impl Into<Vec<u8>>, options: &LoadOptions) -> Result<Self, LoadError> {
         let file = file.into();
-        let buffer = MutBorrow::new(vec![0; Tables::buffer_len(&file, options)?]);
-        let loaded = Loaded::try_new((file, buffer), |(file, buffer)| {
+        let len = Tables::buffer_len(&file, options)?;
+        let owner = (file, MutBorrow::new(vec![0; len]), len);
+        let loaded = Loaded::try_new(owner, |(file, buffer, _)| {
             Tables::load(file, buffer.borrow_mut(), options)
         })?;
         Ok(Self(Arc::new(loaded)))
@@ -45,15 +46,24 @@ impl OwnedTables {
         &self.0.borrow_owner().0
     }
 
+    /// The bytes of the file and of the buffer that it is loaded into.
+    #[doc(hidden)]
+    pub fn memory_bytes(&self) -> usize {
+        self.file().len() + self.0.borrow_owner().2
+    }
+
     /// A matcher at the start of the text.
     pub fn matcher(&self, options: &MatcherOptions<'_>) -> Result<OwnedMatcher, MatchError> {
         let max_words = (options.max_bytes / 4).min(MAX_BUFFER_WORDS);
-        let needed = Matcher::buffer_len(self.tables(), options);
+        let too_large = MatchError::TooLarge(options.max_bytes);
         if options.rollback_window > max_words {
-            return Err(MatchError::BufferTooShort { needed });
+            return Err(too_large);
         }
-        let buffer = vec![0; needed.min(max_words)];
-        Matcher::with_memory(Owned { tables: self.clone(), buffer, max_words }, options)
+        let buffer = vec![0; Matcher::buffer_len(self.tables(), options).min(max_words)];
+        match Matcher::with_memory(Owned { tables: self.clone(), buffer, max_words }, options) {
+            Err(MatchError::BufferTooShort { .. }) => Err(too_large),
+            made => made,
+        }
     }
 }
 

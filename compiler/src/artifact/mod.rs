@@ -173,7 +173,7 @@ fn check_size(bytes: u64, limit: u64) -> Result<(), Error> {
 }
 
 fn load_error(error: LoadError) -> Error {
-    if let LoadError::TooLarge { bytes, limit } = error
+    if let LoadError::TooLarge { bytes, limit, .. } = error
         && let Err(error) = check_size(bytes, limit)
     {
         return error;

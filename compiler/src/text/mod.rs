@@ -6,22 +6,24 @@ mod ending;
 use std::sync::{Arc, OnceLock};
 
 use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
-use cfgzip_runtime::{MatchError, MatcherOptions, OwnedMatcher};
+use cfgzip_runtime::{MatchError, OwnedMatcher};
 
 use crate::artifact::Artifact;
 use crate::automaton::walk::{self, Distances};
 use crate::compile::compile_for_text;
 use crate::error::{Error, ErrorKind};
-use crate::limits;
+use crate::limits::{self, Limits};
 use crate::options::CompileOptions;
 use crate::source::Source;
 
 /// Whether a text is in a grammar's language.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Verdict {
     /// It is.
     Accepted,
     /// It is not.
+    #[non_exhaustive]
     Rejected {
         /// The first byte that cannot follow the ones before it, or the length of a text that
         /// ends too early.
@@ -32,6 +34,7 @@ pub enum Verdict {
         could_end: bool,
     },
     /// That depends on a token terminal which has no spelling, such as `<[5]>`.
+    #[non_exhaustive]
     Undecided {
         /// The first place at which such a terminal can match.
         offset: usize,
@@ -67,6 +70,7 @@ impl Recognizer {
     /// Whether `text` is in the language.
     pub fn judge(&self, text: &[u8]) -> Result<Verdict, Error> {
         let mut matcher = self.matcher()?;
+        let failed = |error| Error::of_step(error, &self.artifact.limits);
         let has_letters = has_letters(&self.artifact);
         let (mut offset, mut first_token) = (0, None);
         loop {
@@ -74,7 +78,7 @@ impl Recognizer {
                 first_token = Some(offset);
             }
             match text.get(offset..=offset) {
-                Some(byte) if matcher.accept_bytes(byte)? => offset += 1,
+                Some(byte) if matcher.accept_bytes(byte).map_err(failed)? => offset += 1,
                 None if matcher.is_complete() => return Ok(Verdict::Accepted),
                 _ => break,
             }
@@ -116,19 +120,46 @@ fn has_letters(artifact: &Artifact) -> bool {
     artifact.automaton().symbol_count > FIRST_LETTER
 }
 
+impl Error {
+    /// Why a matcher that was made under `limits` could not advance.
+    pub(crate) fn of_step(error: MatchError, limits: &Limits) -> Self {
+        match error {
+            MatchError::BufferFull => out_of_memory(limits.memory_bytes),
+            _ => error.into(),
+        }
+    }
+}
+
 impl From<MatchError> for Error {
     fn from(error: MatchError) -> Self {
-        let defaults = MatcherOptions::default();
-        let kind = match error {
+        match error {
             MatchError::WorkLimit(value) => {
-                return limits::exceeded("step_work", value, "the work of one step of the matcher");
+                limits::exceeded("step_work", value, "the work of one step of the matcher")
             }
-            MatchError::BufferFull => {
-                ErrorKind::Limit { name: "max_bytes", value: defaults.max_bytes as u64 }
-            }
-            MatchError::DeadEnd => ErrorKind::Vocabulary,
-            _ => ErrorKind::Options,
-        };
-        Error::new(kind, error.to_string())
+            MatchError::TooLarge(value) => out_of_memory(value as u64),
+            MatchError::DeadEnd => Error::new(ErrorKind::Vocabulary, error.to_string()),
+            _ => Error::new(ErrorKind::Options, error.to_string()),
+        }
+    }
+}
+
+fn out_of_memory(limit: u64) -> Error {
+    limits::exceeded("memory_bytes", limit, "the memory of the matcher")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_matcher_out_of_memory_names_the_limit_in_force() {
+        let source = Source::new("nested.gbnf", r#"root ::= "(" root ")" | "x""#);
+        let mut recognizer = Recognizer::new(&source, &CompileOptions::default()).unwrap();
+        // Too little to start with, and too little for the text.
+        for value in [100, 1 << 20] {
+            recognizer.artifact.limits.memory_bytes = value;
+            let error = recognizer.judge(&vec![b'('; 1 << 20]).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Limit { name: "memory_bytes", value });
+        }
     }
 }

@@ -156,7 +156,7 @@ fn replay_in_the_smallest_buffer(file: &[u8], script: &Script) -> Result<End, St
     let mut memory = vec![0xAA; Tables::buffer_len(file, &options).unwrap()];
     let tables = Tables::load(file, &mut memory, &options).unwrap();
     let options = script.options();
-    let Err(MatchError::BufferTooShort { needed }) = Matcher::new(&tables, &mut [], &options)
+    let Err(MatchError::BufferTooShort { needed, .. }) = Matcher::new(&tables, &mut [], &options)
     else {
         return Err("an empty buffer is not refused".into());
     };

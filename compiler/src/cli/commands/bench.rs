@@ -122,7 +122,9 @@ fn replay(
         match timed(times, || mask(&mut matcher).and_then(|()| matcher.accept(id))) {
             Ok(true) => {}
             Ok(false) | Err(MatchError::DeadEnd) => return Ok(Some(index)),
-            Err(error) => return Err(Error::from(error).at(document.locate(index))),
+            Err(error) => {
+                return Err(Error::of_step(error, &artifact.limits).at(document.locate(index)));
+            }
         }
     }
     Ok(None)

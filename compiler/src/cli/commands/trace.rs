@@ -70,8 +70,9 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
         let allowed: u32 = row.iter().map(|word| word.count_ones()).sum();
         output.line(format_args!("{step:6} {allowed:8}  {next}"));
         if let (Some(id), None) = (id, &failure) {
-            let accepted =
-                matcher.accept(id).map_err(|error| Error::from(error).at(document.locate(step)))?;
+            let accepted = matcher
+                .accept(id)
+                .map_err(|error| Error::of_step(error, &limits).at(document.locate(step)))?;
             failure = (!accepted).then(|| document.refusal(step));
         }
         if failure.is_some() {
