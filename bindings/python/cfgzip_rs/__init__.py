@@ -16,6 +16,7 @@ from cfgzip_rs._errors import (
     CancelledError,
     Error,
     GrammarError,
+    GrammarWarning,
     MatchError,
     VocabularyError,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "Format",
     "GrammarError",
     "GrammarOptions",
+    "GrammarWarning",
     "Limits",
     "MatchError",
     "Matcher",

@@ -65,8 +65,8 @@ class Cache:
         key = self._key(read.text, read.options)
         deadline = None if timeout is None else time.monotonic() + timeout
         with self._claim(key, deadline, cancel):
-            if artifact := self._find(key):
-                return artifact
+            if artifact := self._find(key, limits):
+                return artifact._with_limits(limits)
             left = None if deadline is None else deadline - time.monotonic()
             artifact = compile_grammar(read, self._vocabulary, limits, left, cancel)
             try:
@@ -78,7 +78,8 @@ class Cache:
     def add(self, artifact: Artifact) -> None:
         """Stores an artifact that was compiled ahead of time, so that `compile` finds it.
 
-        Raises `ArtifactError` if it was made for another vocabulary.
+        Raises `ArtifactError` if it was made for another vocabulary. Special tokens are not
+        compared, so a grammar that names one must be compiled for each model.
         """
         self._check_vocabulary(artifact)
         self._store(self._key(artifact.grammar, artifact._options()), artifact)
@@ -94,8 +95,12 @@ class Cache:
             )
 
     def _key(self, text: str, options: str) -> str:
-        if json.loads(options)["format"] in ("json-schema", "structural-tag"):
+        format = json.loads(options)["format"]
+        if format in ("json-schema", "structural-tag"):
             text = _without_layout(text)
+        elif format == "regex":
+            # One last line break is no part of the pattern. A second one is.
+            text = text.removesuffix("\n")
         return hashlib.sha256(self._scope + options.encode() + text.encode()).hexdigest()
 
     @contextmanager
@@ -118,7 +123,7 @@ class Cache:
                 self._claimed.remove(key)
                 self._changed.notify_all()
 
-    def _find(self, key: str) -> Artifact | None:
+    def _find(self, key: str, limits: Limits | None) -> Artifact | None:
         with self._changed:
             if key in self._recent:
                 self._recent.move_to_end(key)
@@ -126,7 +131,7 @@ class Cache:
         if self._folder is None:
             return None
         try:
-            artifact = self._folder.load(key)
+            artifact = self._folder.load(key, limits)
             self._check_vocabulary(artifact)
             if self._key(artifact.grammar, artifact._options()) != key:
                 raise ArtifactError("it holds another grammar")

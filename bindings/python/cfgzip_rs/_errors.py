@@ -1,4 +1,6 @@
-"""The package's exceptions. A wrong argument is a plain TypeError or ValueError."""
+"""The package's exceptions and warnings. A wrong argument is a plain TypeError or ValueError."""
+
+from dataclasses import dataclass, field
 
 
 class Error(Exception):
@@ -21,6 +23,26 @@ class GrammarError(Error, ValueError):
     ) -> None:
         super().__init__(message)
         self.kind, self.line, self.column = kind, line, column
+
+
+@dataclass(frozen=True)
+class GrammarWarning:
+    """Something that compiles, but is probably not what its author meant. It is never raised.
+
+    `name` is stable, such as "unknown-format". `line` and `column` count from 1, and are None if
+    the warning has no place or its artifact was loaded. `str` adds the place and a likely fix.
+    """
+
+    __module__ = "cfgzip_rs"
+
+    name: str
+    message: str
+    line: int | None
+    column: int | None
+    _text: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._text
 
 
 class CancelledError(Error):

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from cfgzip_rs._compile import Limits
 from cfgzip_rs._native import Artifact
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.cfgz")
@@ -25,9 +26,9 @@ class Folder:
         self._lock = threading.Lock()
         self._unchecked_room = 0
 
-    def load(self, key: str) -> Artifact:
+    def load(self, key: str, limits: Limits | None) -> Artifact:
         path = self._path / f"{key}.cfgz"
-        artifact = Artifact.load(path)
+        artifact = Artifact.load(path, limits=limits)
         with suppress(OSError):  # The folder may be read-only.
             os.utime(path)
         return artifact

@@ -50,8 +50,8 @@ def apply_bitmask(
 ) -> None:
     """Sets to minus infinity, in place, the logits whose bits are clear or past a bitmask's end.
 
-    `bitmask` is int32, on the CPU or on the logits' device. `rows` limits the work to those rows
-    of both.
+    `bitmask` is int32, on the CPU or on the logits' device. Each of its words must have a logit,
+    so slice one that is padded further. `rows` limits the work to those rows of both.
     """
     logits, bitmask = _rows(logits, written=True), _rows(bitmask)
     if bitmask.dtype != torch.int32:

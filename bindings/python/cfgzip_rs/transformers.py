@@ -17,8 +17,9 @@ class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
 
     `stop_ids` replace the artifact's, and should be the `eos_token_id` that `generate` is given.
 
-    It can serve one `generate` call after another, but not two at once. A call whose prompt is the
-    last call's prompt and a part of its output goes on from there, unless `reset` comes between.
+    It can serve one `generate` call after another, but not two at once. Call `reset` between them:
+    a prompt that is the last call's prompt, any part of its output and any one more token is
+    otherwise taken for that call going on.
     """
 
     # There the rows are unrelated requests, and come without their histories.

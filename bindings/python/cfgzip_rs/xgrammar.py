@@ -88,9 +88,9 @@ class Matcher:
         number = int(self._classes[token]) if 0 <= token < len(self._classes) else _DEAD
         return number != _DEAD and bool(self._inner.accept_token(number))
 
-    def fill_bitmask(self, array: torch.Tensor | npt.NDArray[np.int32], row: int = 0) -> None:
-        """Writes the allowed tokens into a row of `array`, as `cfgzip_rs.Matcher` does."""
-        words = np.atleast_2d(np.asarray(array))[row]
+    def fill_bitmask(self, bitmask: torch.Tensor | npt.NDArray[np.int32], row: int = 0) -> None:
+        """Writes the allowed tokens into a row of `bitmask`, as `cfgzip_rs.Matcher` does."""
+        words = np.atleast_2d(np.asarray(bitmask))[row]
         if words.dtype != np.int32 or 32 * len(words) < len(self._classes):
             raise ValueError(f"a bitmask row must be int32, and have {len(self._classes)} bits")
         self._inner.fill_next_token_bitmask(self._class_bits)

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cfgzip::{Limits, MatcherOptions};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict, PyType};
+use pyo3::types::{PyBytes, PyDict, PyTuple, PyType};
 
 use crate::cuda::ClassMaps;
 use crate::matcher::{self, Matcher};
@@ -17,11 +18,18 @@ use crate::{errors, options};
 pub(crate) struct Artifact {
     inner: cfgzip::Artifact,
     class_maps: Arc<ClassMaps>,
+    limits: MatcherLimits,
 }
+
+/// (work for a step, bytes). They are kept apart from `inner`, since a cache gives the same
+/// artifact to callers with different limits.
+type MatcherLimits = (u64, usize);
 
 impl Artifact {
     pub fn new(inner: cfgzip::Artifact) -> Self {
-        Self { class_maps: Arc::new(ClassMaps::new(inner.owned_tables())), inner }
+        let MatcherOptions { max_work, max_bytes, .. } = inner.matcher_options();
+        let class_maps = Arc::new(ClassMaps::new(inner.owned_tables()));
+        Self { inner, class_maps, limits: (max_work, max_bytes) }
     }
 }
 
@@ -75,10 +83,11 @@ impl Artifact {
     fn matcher(
         &self,
         stop_ids: Option<&Bound<'_, PyAny>>,
-        rollback_window: usize,
+        #[pyo3(from_py_with = errors::in_range)] rollback_window: usize,
     ) -> PyResult<Matcher> {
         let stop_ids = stop_ids.map(matcher::ids).transpose()?;
-        let mut options = self.inner.matcher_options();
+        let mut options = MatcherOptions::default();
+        (options.max_work, options.max_bytes) = self.limits;
         options.stop_ids = stop_ids.as_deref();
         options.rollback_window = rollback_window;
         let inner = self.inner.matcher(&options).map_err(errors::matching)?;
@@ -86,6 +95,8 @@ impl Artifact {
     }
 
     /// Raises `ArtifactError`, with both names, if the artifact was compiled for other tokens.
+    ///
+    /// Special tokens are not compared, so a grammar that names one must be compiled for each model.
     fn check_vocabulary(&self, vocabulary: &Vocabulary) -> PyResult<()> {
         self.inner.check_vocabulary(&vocabulary.0).map_err(errors::artifact)
     }
@@ -114,10 +125,15 @@ impl Artifact {
         self.inner.tables().stop_ids()
     }
 
-    /// What compiled but is probably a mistake, one sentence each.
+    /// What compiled but is probably a mistake, as a list of `GrammarWarning`.
     #[getter]
-    fn warnings(&self) -> Vec<String> {
-        self.inner.warnings().iter().map(ToString::to_string).collect()
+    fn warnings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let class = py.import("cfgzip_rs._errors")?.getattr("GrammarWarning")?;
+        let convert = |warning: &cfgzip::Warning| {
+            let (line, column) = warning.location.as_ref().map(|at| (at.line, at.column)).unzip();
+            class.call1((&warning.name, &warning.message, line, column, warning.to_string()))
+        };
+        self.inner.warnings().iter().map(convert).collect()
     }
 
     /// The text of the grammar.
@@ -131,9 +147,23 @@ impl Artifact {
         self.inner.grammar_options().map(|found| options::to_json(&found)).map_err(errors::artifact)
     }
 
-    /// The bytes of the uncompressed tables.
+    /// The bytes that the artifact holds.
     fn _size(&self) -> usize {
-        self.inner.owned_tables().file().len()
+        self.inner.owned_tables().memory_bytes() + self.inner.grammar().len()
+    }
+
+    /// The same artifact, with matchers under these limits.
+    fn _with_limits<'py>(
+        this: &Bound<'py, Self>,
+        limits: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let Limits { step_work, memory_bytes, .. } = options::limits(limits)?;
+        let limits = (step_work, memory_bytes.try_into().unwrap_or(usize::MAX));
+        let Self { inner, class_maps, limits: own } = this.get();
+        if *own == limits {
+            return Ok(this.clone());
+        }
+        Bound::new(this.py(), Self { inner: inner.clone(), class_maps: class_maps.clone(), limits })
     }
 
     /// The class of each token, or None if the grammar has token terminals.
@@ -145,11 +175,19 @@ impl Artifact {
         (0..tables.vocab_size() as u32).map(|token| tables.class_of(token)).collect()
     }
 
-    fn __reduce__<'py>(
-        this: &Bound<'py, Self>,
-    ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+    #[classmethod]
+    fn _unpickle(
+        class: &Bound<'_, PyType>,
+        data: PyBackedBytes,
+        limits: MatcherLimits,
+    ) -> PyResult<Self> {
+        Ok(Self { limits, ..Self::from_bytes(class, data, None)? })
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
         let bytes = PyBytes::new(this.py(), &this.get().to_bytes(this.py(), true));
-        Ok((this.get_type().getattr("from_bytes")?, (bytes,)))
+        let unpickle = this.get_type().getattr("_unpickle")?;
+        (unpickle, (bytes, this.get().limits)).into_pyobject(this.py())
     }
 
     fn __repr__(&self) -> String {

@@ -1,5 +1,6 @@
 //! One call for the matchers of a whole batch.
 
+use cfgzip::{MatchError, OwnedMatcher};
 use pyo3::exceptions::PyValueError;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
@@ -33,25 +34,27 @@ pub(crate) fn check_count(what: &str, count: usize, matchers: usize) -> PyResult
     Err(PyValueError::new_err(format!("there are {count} {what} for {matchers} matchers")))
 }
 
-/// Fills a row of `array` for each matcher: its own index, or the one in `rows`.
+/// Fills a row of `bitmask` for each matcher: its own index, or the one in `rows`.
 ///
 /// The row of a None allows every token.
 #[pyfunction]
-#[pyo3(signature = (matchers, array, rows=None))]
+#[pyo3(signature = (matchers, bitmask, rows=None))]
 pub(crate) fn fill_bitmasks(
     matchers: Matchers<'_>,
-    array: &Bound<'_, PyAny>,
-    rows: Option<Vec<isize>>,
+    bitmask: &Bound<'_, PyAny>,
+    #[pyo3(from_py_with = errors::in_range)] rows: Option<Vec<isize>>,
 ) -> PyResult<()> {
     let rows = rows.unwrap_or_else(|| (0..matchers.len() as isize).collect());
     check_count("rows", rows.len(), matchers.len())?;
-    Bitmasks::with(array, |bitmasks| {
-        with_matchers(array.py(), &matchers, |matchers| {
-            for (matcher, row) in matchers.into_iter().zip(rows) {
+    Bitmasks::with(bitmask, |bitmasks| {
+        with_matchers(bitmask.py(), &matchers, |matchers| {
+            for (index, (matcher, row)) in matchers.into_iter().zip(rows).enumerate() {
                 let words = matcher.as_ref().map_or(0, |m| m.inner.tables().bitmask_words());
                 let row = bitmasks.row(bitmasks.check(row, words)?);
                 match matcher {
-                    Some(matcher) => matcher.inner.fill_bitmask(row).map_err(errors::matching)?,
+                    Some(matcher) => {
+                        matcher.inner.fill_bitmask(row).map_err(errors::matching_at(index))?
+                    }
                     None => row.fill(u32::MAX),
                 }
             }
@@ -62,7 +65,7 @@ pub(crate) fn fill_bitmasks(
 
 /// Offers each matcher its token, and tells which accepted. A None accepts any.
 ///
-/// If a matcher raises `MatchError`, those before it have advanced.
+/// If a matcher raises `MatchError`, which names it, none has advanced.
 #[pyfunction]
 pub(crate) fn accept_tokens(
     matchers: Matchers<'_>,
@@ -70,15 +73,19 @@ pub(crate) fn accept_tokens(
 ) -> PyResult<Vec<bool>> {
     let (py, tokens) = (tokens.py(), matcher::tokens(tokens)?);
     check_count("tokens", tokens.len(), matchers.len())?;
-    with_matchers(py, &matchers, |matchers| {
-        let accept = |(matcher, token): (Option<&mut Matcher>, u32)| {
-            matcher.map_or(Ok(true), |matcher| matcher.inner.accept(token))
+    with_matchers(py, &matchers, |mut matchers| {
+        let mut offer = |step: fn(&mut OwnedMatcher, u32) -> Result<bool, MatchError>| {
+            let rows = matchers.iter_mut().zip(&tokens).enumerate();
+            rows.map(|(index, (matcher, &token))| match matcher {
+                Some(matcher) => {
+                    step(&mut matcher.inner, token).map_err(errors::matching_at(index))
+                }
+                None => Ok(true),
+            })
+            .collect::<PyResult<Vec<_>>>()
         };
-        matchers
-            .into_iter()
-            .zip(tokens)
-            .map(accept)
-            .collect::<Result<_, _>>()
-            .map_err(errors::matching)
+        // A matcher remembers a step that it has tried, so the second pass only looks it up.
+        offer(|matcher, token| Ok(matcher.validate(&[token])? == 1))?;
+        offer(OwnedMatcher::accept)
     })
 }

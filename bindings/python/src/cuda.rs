@@ -135,8 +135,8 @@ impl CudaBatch {
                 }
                 None => Allowed::All,
             };
-            match draws.map(|draws| draws[row].split()) {
-                Some((params, uniform)) => rows.push_draw(row, allowed, &params, uniform)?,
+            match draws.map(|draws| draws[row]) {
+                Some(Draw(params, uniform)) => rows.push_draw(row, allowed, &params, uniform)?,
                 None => rows.push(row, allowed)?,
             }
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use cfgzip::{Error, ErrorKind, MatchError};
 use cfgzip_runtime::cuda::CudaError;
 use cfgzip_runtime::sampler::SampleError;
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyOSError, PyOverflowError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 mod class {
@@ -20,15 +20,7 @@ pub(crate) fn grammar(error: Error) -> PyErr {
     let kind = match error.kind() {
         ErrorKind::Cancelled => return class::CancelledError::new_err(error.to_string()),
         ErrorKind::Io => return PyOSError::new_err(error.to_string()),
-        ErrorKind::Syntax => "syntax",
-        ErrorKind::UndefinedRule => "undefined-rule",
-        ErrorKind::DuplicateRule => "duplicate-rule",
-        ErrorKind::EmptyLanguage => "empty-language",
-        ErrorKind::Unsupported => "unsupported",
-        ErrorKind::UnknownToken => "unknown-token",
-        ErrorKind::Limit { .. } => "limit",
-        ErrorKind::Options => "options",
-        _ => "other",
+        kind => kind.name(),
     };
     let (line, column) = error.location().map(|place| (place.line, place.column)).unzip();
     class::GrammarError::new_err((error.to_string(), kind, line, column))
@@ -56,10 +48,27 @@ pub(crate) fn reading(path: &Path, otherwise: fn(Error) -> PyErr) -> impl Fn(Err
 pub(crate) fn matching(error: MatchError) -> PyErr {
     match error {
         MatchError::BufferTooShort { .. }
+        | MatchError::TooLarge(_)
         | MatchError::TooManyStopIds
         | MatchError::TokenOutOfRange(_) => PyValueError::new_err(error.to_string()),
         _ => class::MatchError::new_err(error.to_string()),
     }
+}
+
+/// A failed step of the matcher at `index` of a batch.
+pub(crate) fn matching_at(index: usize) -> impl Fn(MatchError) -> PyErr {
+    move |error| class::MatchError::new_err(format!("matcher {index} of the batch: {error}"))
+}
+
+/// Extracts an argument that holds integers. One that does not fit is a wrong value like any other.
+#[inline]
+pub(crate) fn in_range<'py, T: FromPyObjectOwned<'py>>(object: &Bound<'py, PyAny>) -> PyResult<T> {
+    object.extract::<T>().map_err(|error| match Into::<PyErr>::into(error) {
+        error if error.is_instance_of::<PyOverflowError>(object.py()) => {
+            PyValueError::new_err(format!("{object} is out of range"))
+        }
+        error => error,
+    })
 }
 
 pub(crate) fn sampling(error: SampleError) -> PyErr {

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use cfgzip_runtime::cuda::Element;
 use cfgzip_runtime::sampler::{self, Allowed, Logits, LogitsMut, Sampler, SamplingParams};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::batch::{Matchers, check_count, with_matchers};
@@ -47,23 +47,23 @@ fn element(name: &Bound<'_, PyAny>) -> PyResult<Element> {
     }
 }
 
-/// (temperature, top-k, top-p, min-p, typical-p, uniform).
-#[derive(Clone, Copy, FromPyObject)]
-pub(crate) struct Draw(f32, u32, f32, f32, f32, f64);
+/// The parameters of one draw, and its uniform.
+#[derive(Clone, Copy)]
+pub(crate) struct Draw(pub SamplingParams, pub f64);
 
-impl Draw {
-    pub fn split(self) -> (SamplingParams, f64) {
-        let (mut params, uniform);
-        params = SamplingParams::default();
-        Self(
-            params.temperature,
-            params.top_k,
-            params.top_p,
-            params.min_p,
-            params.typical_p,
-            uniform,
-        ) = self;
-        (params, uniform)
+/// From (temperature, top-k, top-p, min-p, typical-p, uniform).
+impl FromPyObject<'_, '_> for Draw {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let mut params = SamplingParams::default();
+        let (top_k, uniform): (Bound<'_, PyAny>, f64);
+        (params.temperature, top_k, params.top_p, params.min_p, params.typical_p, uniform) =
+            object.extract()?;
+        params.top_k = top_k.extract().map_err(|_| {
+            PyValueError::new_err(format!("top_k must be from 0 to {}, not {top_k}", u32::MAX))
+        })?;
+        Ok(Self(params, uniform))
     }
 }
 
@@ -131,15 +131,12 @@ pub(crate) fn cpu_mask(py: Python<'_>, logits: Tensor, matchers: Matchers<'_>) -
             let Some(matcher) = matcher else { continue };
             let tables = matcher.inner.tables();
             if width < tables.vocab_size() {
-                let (what, len, needed) = ("logits", width, tables.vocab_size());
-                return Err(errors::sampling(sampler::SampleError::ShortBuffer {
-                    what,
-                    len,
-                    needed,
-                }));
+                let needed = tables.vocab_size();
+                let message = format!("{width} logits were given, but {needed} are needed");
+                return Err(PyValueError::new_err(message));
             }
             with_scratch(tables.bitmask_words(), |bitmask| {
-                matcher.inner.fill_bitmask(bitmask).map_err(errors::matching)?;
+                matcher.inner.fill_bitmask(bitmask).map_err(errors::matching_at(row))?;
                 logits.apply(row, bitmask)
             })?;
         }
@@ -161,10 +158,11 @@ pub(crate) fn cpu_sample(
         let sample = |scratch: &mut [u32]| {
             let mut sampler = Sampler::new(width, scratch, 0)?;
             let mut tokens = Vec::with_capacity(rows);
-            for (row, (matcher, draw)) in matchers.into_iter().zip(draws).enumerate() {
+            for (row, (matcher, Draw(params, uniform))) in
+                matchers.into_iter().zip(draws).enumerate()
+            {
                 let mask = matcher.map(|matcher| matcher.inner.mask()).transpose()?;
-                let (allowed, (params, uniform)) =
-                    (mask.map_or(Allowed::All, Allowed::Mask), draw.split());
+                let allowed = mask.map_or(Allowed::All, Allowed::Mask);
                 tokens.push(sampler.draw(logits.read(row), allowed, &params, uniform)?);
             }
             Ok(tokens)

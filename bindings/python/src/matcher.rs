@@ -56,13 +56,17 @@ pub(crate) fn ids(iterable: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
 
 #[pymethods]
 impl Matcher {
-    /// Writes the allowed tokens into a row of `array`: lowest bit first, 1 for allowed.
+    /// Writes the allowed tokens into a row of `bitmask`: lowest bit first, 1 for allowed.
     ///
-    /// `array` is a 1-D or 2-D buffer of int32, or such a CPU tensor. A row has at least
+    /// `bitmask` is a 1-D or 2-D buffer of int32, or such a CPU tensor. A row has at least
     /// `Artifact.bitmask_words` words; the ids past the vocabulary are masked.
-    #[pyo3(signature = (array, row=0))]
-    fn fill_bitmask(&mut self, array: &Bound<'_, PyAny>, row: isize) -> PyResult<()> {
-        Bitmasks::with(array, |bitmasks| {
+    #[pyo3(signature = (bitmask, row=0))]
+    fn fill_bitmask(
+        &mut self,
+        bitmask: &Bound<'_, PyAny>,
+        #[pyo3(from_py_with = errors::in_range)] row: isize,
+    ) -> PyResult<()> {
+        Bitmasks::with(bitmask, |bitmasks| {
             let row = bitmasks.check(row, self.inner.tables().bitmask_words())?;
             self.inner.fill_bitmask(bitmasks.row(row)).map_err(errors::matching)
         })
@@ -87,10 +91,9 @@ impl Matcher {
         count.map_err(errors::matching)
     }
 
-    /// Undoes the last `n` accepts, stop tokens included.
-    fn rollback(&mut self, n: isize) -> PyResult<()> {
-        let negative = |_| PyValueError::new_err(format!("cannot roll back {n} steps"));
-        self.inner.rollback(n.try_into().map_err(negative)?).map_err(errors::matching)
+    /// Undoes the last `steps` accepts, stop tokens included.
+    fn rollback(&mut self, #[pyo3(from_py_with = errors::in_range)] steps: usize) -> PyResult<()> {
+        self.inner.rollback(steps).map_err(errors::matching)
     }
 
     /// An independent matcher at the same place, with the same history.

@@ -28,7 +28,7 @@ impl Vocabulary {
     fn load(
         py: Python<'_>,
         path_or_model_id: PathBuf,
-        size: Option<usize>,
+        #[pyo3(from_py_with = errors::in_range)] size: Option<usize>,
         stop_ids: Option<&Bound<'_, PyAny>>,
         special_as_text: bool,
         limits: Option<&Bound<'_, PyDict>>,
@@ -50,7 +50,7 @@ impl Vocabulary {
     #[pyo3(signature = (tokenizer, size=None, *, stop_ids=None, special_as_text=false))]
     fn from_tokenizer<'py>(
         tokenizer: &Bound<'py, PyAny>,
-        size: Option<usize>,
+        #[pyo3(from_py_with = errors::in_range)] size: Option<usize>,
         stop_ids: Option<&Bound<'py, PyAny>>,
         special_as_text: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
@@ -109,8 +109,8 @@ impl Vocabulary {
     }
 
     /// The bytes of a text token, the name of a special one, or None for an unused id.
-    fn spelling(&self, token: u32) -> Option<&[u8]> {
-        self.0.spelling(token)
+    fn spelling(&self, token: matcher::Token) -> Option<&[u8]> {
+        self.0.spelling(token.0)
     }
 
     /// A hash of all that a compile can depend on, which is more than the fingerprint covers.

@@ -4,7 +4,7 @@ import array
 from collections.abc import Iterable
 from typing import Any
 
-from cfgzip_rs import Matcher, Vocabulary
+from cfgzip_rs import Artifact, Limits, Matcher, MatchError, Vocabulary
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BYTES = Vocabulary.load("bytes")
@@ -22,6 +22,10 @@ PERSON: dict[str, Any] = {
 }
 PROMPT = "Describe Ada, an admin who is 36, in JSON."
 
+# Each step over a run of one letter takes more work than the last.
+PALINDROMES = 'root ::= "a" root "a" | "b" root "b" | ""'
+LITTLE_WORK: Limits = {"step_work": 10}
+
 
 def members(words: Iterable[int]) -> set[int]:
     """The ids that a row of a bitmask allows."""
@@ -38,6 +42,15 @@ def allowed(matcher: Matcher, size: int = BYTES.size) -> set[int]:
     words = array.array("i", [0] * ((size + 31) // 32))
     matcher.fill_bitmask(words)
     return members(words)
+
+
+def has_little_work(artifact: Artifact) -> bool:
+    """Whether the matchers of an artifact of PALINDROMES are held to LITTLE_WORK."""
+    try:
+        assert artifact.matcher().accept_bytes(b"a" * 64)
+    except MatchError:
+        return True
+    return False
 
 
 def after(matcher: Matcher, tokens: Iterable[int]) -> Matcher:

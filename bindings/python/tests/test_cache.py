@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from common import BYTES, PERSON, allowed
+from common import BYTES, LITTLE_WORK, PALINDROMES, PERSON, allowed, has_little_work
 
 from cfgzip_rs import (
     Artifact,
@@ -25,6 +25,7 @@ from cfgzip_rs import (
     _native,
     compile,
 )
+from cfgzip_rs._requests import compile_request
 
 # With these, only a cache that has the artifact can answer.
 NO_WORK: Limits = {"work": 0}
@@ -66,6 +67,22 @@ def test_json_is_known_by_its_value_but_order_and_spelling_count() -> None:
         assert not has(cache, {"enum": ["\u00e9", number], "title": "t"})
 
 
+def test_a_request_finds_its_regex_with_or_without_a_last_line_break() -> None:
+    for text in "a+", "a+\n":
+        cache, artifact = Cache(BYTES), compile(text, BYTES, "regex")
+        cache.add(artifact)
+        assert compile_request(cache, "regex", "a+") is artifact
+        assert compile_request(cache, "regex", "a+\n").matcher().accept_bytes(b"a\n")
+        assert not compile_request(cache, "regex", "a+").matcher().accept_bytes(b"a\n")
+
+
+@pytest.mark.parametrize("memory_bytes", [0, 1 << 20])
+def test_matchers_have_the_limits_of_each_call(tmp_path: Path, memory_bytes: int) -> None:
+    cache = Cache(BYTES, tmp_path, memory_bytes=memory_bytes)
+    for limits in LITTLE_WORK, None, LITTLE_WORK:
+        assert has_little_work(cache.compile(PALINDROMES, limits=limits)) == bool(limits)
+
+
 def test_an_artifact_compiled_ahead_of_time_warms_the_folder(tmp_path: Path) -> None:
     schema = tmp_path / "person.json"
     schema.write_text(json.dumps(PERSON, indent=2))
@@ -103,6 +120,14 @@ def test_memory_keeps_what_was_used_last() -> None:
     for number in 123, 124, 123, 125:
         cache.compile(numbered(number))
     assert [has(cache, numbered(number)) for number in (123, 124, 125)] == [True, False, True]
+
+
+def test_memory_counts_the_tables_that_loading_adds() -> None:
+    wide = Vocabulary.load("bytes", 100_000)
+    file = compile(numbered(0), wide).to_bytes(compress=False)
+    cache = Cache(wide, memory_bytes=len(file) + 10_000)
+    cache.compile(numbered(0))
+    assert not has(cache, numbered(0))
 
 
 def test_the_folder_is_bounded_and_other_files_are_left(tmp_path: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from common import BYTES, STOP, after, allowed
+from common import BYTES, LITTLE_WORK, PALINDROMES, STOP, after, allowed, has_little_work
 
 import cfgzip_rs
 from cfgzip_rs import (
@@ -127,8 +127,14 @@ def test_a_grammar_error_has_its_cause_and_place_also_after_pickling() -> None:
 
 
 def test_warnings() -> None:
-    (warning,) = compile({"type": "string", "format": "colour"}, BYTES).warnings
-    assert "colour" in warning
+    artifact = compile({"type": "string", "format": "colour"}, BYTES)
+    (warning,) = pickle.loads(pickle.dumps(artifact.warnings))
+    assert (warning.name, warning.line, warning.column) == ("unknown-format", 1, 20)
+    assert "colour" in warning.message and f":1:20: {warning.message}" in str(warning)
+    with pytest.raises(AttributeError):
+        warning.name = "other"
+    (loaded,) = Artifact.from_bytes(artifact.to_bytes()).warnings
+    assert (loaded.name, loaded.line, str(loaded)) == (warning.name, None, warning.message)
 
 
 def test_a_timeout_ends_a_compile() -> None:
@@ -159,6 +165,12 @@ def test_an_artifact_survives_saving_and_pickling(tmp_path: Path) -> None:
     for copy in copies:
         assert copy.to_bytes() == artifact.to_bytes()
         assert (copy.grammar, copy.vocab_size, copy.stop_ids) == ('root ::= "a"+', 257, [STOP])
+
+
+def test_pickling_keeps_the_limits_of_matchers() -> None:
+    for limits in LITTLE_WORK, None:
+        copy = pickle.loads(pickle.dumps(compile(PALINDROMES, BYTES, limits=limits)))
+        assert has_little_work(copy) == bool(limits)
 
 
 def test_bad_artifacts_are_refused(tmp_path: Path) -> None:
@@ -192,6 +204,9 @@ def test_vocabulary_options_and_errors(tmp_path: Path) -> None:
     assert (wide.size, wide.stop_ids, wide.fingerprint) == (300, [256, 299], BYTES.fingerprint)
     with pytest.raises(VocabularyError, match="too small"):
         Vocabulary.load("bytes", size=100)
+    with pytest.raises(ValueError, match="-1 is out of range"):
+        Vocabulary.load("bytes", size=-1)
+    assert BYTES.spelling(-1) is None
     with pytest.raises(VocabularyError, match="absent"):
         Vocabulary.load(tmp_path / "absent")
     with pytest.raises(TypeError, match="transformers tokenizer"):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pytest
-from common import BYTES, STOP, after, allowed, members
+from common import BYTES, LITTLE_WORK, PALINDROMES, STOP, after, allowed, members
 
 from cfgzip_rs import MatchError, Vocabulary, accept_tokens, compile, fill_bitmasks
 
@@ -32,7 +32,7 @@ def test_a_sequence_with_speculation_rollback_and_a_stop() -> None:
     assert matcher.accept(CLOSE) and matcher.is_complete() and not matcher.is_terminated()
     assert matcher.accept(STOP) and matcher.is_terminated() and allowed(matcher) == {STOP}
     assert [allowed(other) for other in copies] == [{CLOSE}] * 3
-    matcher.rollback(2)
+    matcher.rollback(steps=2)
     assert not matcher.is_terminated() and allowed(matcher) == {CLOSE}
     matcher.reset()
     assert allowed(matcher) == {OPEN, X}
@@ -52,6 +52,12 @@ def test_stop_ids_come_with_the_matcher() -> None:
             NESTED.matcher(stop_ids)
 
 
+@pytest.mark.parametrize(("window", "cause"), [(-1, "range"), (10**30, "range"), (2**40, "window")])
+def test_a_rollback_window_out_of_range(window: int, cause: str) -> None:
+    with pytest.raises(ValueError, match=cause):
+        NESTED.matcher(rollback_window=window)
+
+
 def test_a_failed_call_changes_nothing() -> None:
     matcher = after(NESTED.matcher(rollback_window=2), b"((x")
     with pytest.raises(MatchError, match="only 2"):
@@ -67,7 +73,7 @@ def test_a_failed_call_changes_nothing() -> None:
 
 def test_only_the_named_row_is_written_and_its_padding_is_masked() -> None:
     rows = matrix(3, WORDS + 2)
-    NESTED.matcher().fill_bitmask(rows, row=1)
+    NESTED.matcher().fill_bitmask(bitmask=rows, row=1)
     assert members(rows[1]) == {OPEN, X} and {*rows[0], *rows[2]} == {7}
 
 
@@ -105,7 +111,7 @@ def test_a_batch(pairs: int) -> None:
     fill_bitmasks([*matchers, None], rows)
     assert [members(row) for row in rows[:-1]] == [{STOP}, {OPEN, X}] * pairs
     assert set(rows[-1]) == {-1}
-    fill_bitmasks(matchers[:2], rows, rows=[2, 0])
+    fill_bitmasks(matchers[:2], bitmask=rows, rows=[2, 0])
     assert [members(row) for row in rows[:3]] == [{OPEN, X}, {OPEN, X}, {STOP}]
 
 
@@ -118,6 +124,16 @@ def test_a_wrong_batch() -> None:
     with pytest.raises(IndexError):
         fill_bitmasks([matcher, None], matrix(1))
     assert matcher.validate([X, STOP]) == 2
+
+
+def test_a_batch_that_raises_names_the_matcher_and_advances_none() -> None:
+    first = compile('root ::= "a"{64}', BYTES).matcher(rollback_window=0)
+    second = compile(PALINDROMES, BYTES, limits=LITTLE_WORK).matcher()
+    left = 64
+    with pytest.raises(MatchError, match="matcher 2 of the batch"):
+        while all(accept_tokens([first, None, second], b"aaa")):
+            left -= 1
+    assert first.forced_bytes() == b"a" * left
 
 
 def test_eight_threads_on_one_artifact_give_the_masks_of_one() -> None:

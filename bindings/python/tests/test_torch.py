@@ -133,6 +133,10 @@ def test_wrong_tensors_are_refused(move: Move) -> None:
         apply_bitmask(logits, torch.zeros(2, 9, dtype=torch.int32), [1])
     with pytest.raises(ValueError, match="top_p"):
         sample(logits, one, SamplingParams(top_p=0))
+    with pytest.raises(ValueError, match="top_k"):
+        sample(logits, one, SamplingParams(top_k=-1))
+    with pytest.raises(ValueError, match="300 logits"):
+        apply_bitmask(logits, torch.zeros(1, 11, dtype=torch.int32))
     with pytest.raises(ValueError, match="NaN"):
         sample(logits + math.nan, one)
     assert not logits.any() and sample(logits[0], one, SamplingParams(temperature=0)) == [97]
