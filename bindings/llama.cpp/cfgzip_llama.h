@@ -15,6 +15,8 @@
 // end-of-generation tokens. Give `llama_sampler_accept` the generated tokens, and not the prompt.
 //
 // The artifact must be the model's: see cfgzip_artifact_check_vocabulary. It can be freed at once.
+//
+// If malloc fails this gives CFGZIP_LIMIT, and does not set the message of cfgzip_last_error.
 static inline cfgzip_status cfgzip_llama_sampler_new(const struct llama_vocab *vocab,
                                                      const cfgzip_artifact *artifact,
                                                      struct llama_sampler **out);

@@ -86,6 +86,8 @@ enum cfgzip_status cfgzip_artifact_from_bytes(const void *bytes,
 enum cfgzip_status cfgzip_artifact_save(const struct cfgzip_artifact *artifact, const char *path);
 
 // Gives CFGZIP_BAD_ARTIFACT, with both names, if the artifact was compiled for other tokens.
+//
+// Special tokens are not compared, so a grammar that names one must be compiled for each model.
 enum cfgzip_status cfgzip_artifact_check_vocabulary(const struct cfgzip_artifact *artifact,
                                                     const struct cfgzip_vocabulary *vocabulary);
 
@@ -95,7 +97,7 @@ size_t cfgzip_artifact_vocab_size(const struct cfgzip_artifact *artifact);
 // Frees an artifact. NULL is ignored.
 void cfgzip_artifact_free(struct cfgzip_artifact *artifact);
 
-// Makes a matcher at the start of the text.
+// Makes a matcher at the start of the text, under the limits that `cfgzip_compile` was given.
 //
 // `stop_ids` are at most 32 ids that end the text. NULL gives those of the artifact.
 enum cfgzip_status cfgzip_matcher_new(const struct cfgzip_artifact *artifact,
@@ -139,6 +141,9 @@ bool cfgzip_matcher_is_terminated(const struct cfgzip_matcher *matcher);
 void cfgzip_matcher_free(struct cfgzip_matcher *matcher);
 
 // Sets to minus infinity the logits whose bits are clear, and those past the bitmask's end.
+//
+// `words` is at most `(count + 31) / 32`, so that too few logits are noticed. Of a bitmask that
+// is padded further, give only that many.
 enum cfgzip_status cfgzip_apply_bitmask(float *logits,
                                         size_t count,
                                         const uint32_t *bitmask,

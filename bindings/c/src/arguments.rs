@@ -58,11 +58,8 @@ pub(crate) unsafe fn options<T: Default + DeserializeOwned>(json: *const c_char)
         return Ok(T::default());
     }
     // SAFETY: see the module's comment.
-    serde_json::from_str(unsafe { string(json, "options")? }).map_err(bad_options)
-}
-
-pub(crate) fn bad_options(cause: serde_json::Error) -> Failure {
-    bad_argument(format!("bad options: {cause}"))
+    serde_json::from_str(unsafe { string(json, "options")? })
+        .map_err(|cause| bad_argument(format!("bad options: {cause}")))
 }
 
 /// Writes what `make` gives to `out`, which need not be initialised.

@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_void};
 use std::time::{Duration, Instant};
 
-use cfgzip::{CompileOptions, Limits, Source};
-use serde_json::{Map, Value, from_value};
+use cfgzip::{CompileOptions, Dialect, Format, KeyOrder, Limits, Source, Whitespace};
+use serde::Deserialize;
 
-use crate::arguments::{self, array, bad_options, create, free, shared, string};
-use crate::status::{Result, Status, guard};
+use crate::arguments::{self, array, create, free, shared, string};
+use crate::status::{Status, guard};
 use crate::vocabulary::Vocabulary;
 
 /// A grammar compiled for one vocabulary.
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn cfgzip_compile(
 ) -> Status {
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
-        let options = compile_options(arguments::options(options)?)?;
+        let options = compile_options(arguments::options(options)?);
         let text = array(grammar.cast(), length, "grammar")?;
         let source = Source::from_bytes("<grammar>", text, &options.limits)?;
         let Vocabulary(vocabulary) = shared(vocabulary, "vocabulary")?;
@@ -34,19 +34,34 @@ pub unsafe extern "C" fn cfgzip_compile(
     })
 }
 
-/// The fields of `GrammarOptions`, and beside them `limits` and `timeout`.
-fn compile_options(mut fields: Map<String, Value>) -> Result<CompileOptions> {
+/// The keywords of Python's `compile`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keywords {
+    format: Option<Format>,
+    start: Option<String>,
+    dialect: Dialect,
+    leading_space: bool,
+    whitespace: Whitespace,
+    key_order: KeyOrder,
+    lenient: bool,
+    limits: Limits,
+    timeout: Option<f64>,
+}
+
+fn compile_options(given: Keywords) -> CompileOptions {
     let mut options = CompileOptions::default();
-    if let Some(limits) = fields.remove("limits") {
-        options.limits = from_value(limits).map_err(bad_options)?;
-    }
-    if let Some(seconds) = fields.remove("timeout") {
-        let seconds: f64 = from_value(seconds).map_err(bad_options)?;
-        let wait = Duration::try_from_secs_f64(seconds.max(0.0)).ok();
-        options.deadline = wait.and_then(|wait| Instant::now().checked_add(wait));
-    }
-    options.grammar = from_value(fields.into()).map_err(bad_options)?;
-    Ok(options)
+    options.grammar.format = given.format;
+    options.grammar.start = given.start;
+    options.grammar.dialect = given.dialect;
+    options.grammar.leading_space = given.leading_space;
+    options.grammar.json.whitespace = given.whitespace;
+    options.grammar.json.key_order = given.key_order;
+    options.grammar.json.lenient = given.lenient;
+    options.limits = given.limits;
+    let wait = given.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+    options.deadline = wait.and_then(|wait| Instant::now().checked_add(wait));
+    options
 }
 
 /// Reads an artifact that this release or an earlier one saved.
@@ -87,6 +102,8 @@ pub unsafe extern "C" fn cfgzip_artifact_save(
 }
 
 /// Gives CFGZIP_BAD_ARTIFACT, with both names, if the artifact was compiled for other tokens.
+///
+/// Special tokens are not compared, so a grammar that names one must be compiled for each model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cfgzip_artifact_check_vocabulary(
     artifact: *const Artifact,

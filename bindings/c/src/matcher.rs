@@ -1,6 +1,6 @@
 //! Matchers, and applying their bitmasks.
 
-use cfgzip::{MatcherOptions, OwnedMatcher};
+use cfgzip::OwnedMatcher;
 use cfgzip_runtime::sampler::apply_bitmask;
 
 use crate::arguments::{array, array_mut, create, exclusive, free, give, shared};
@@ -11,7 +11,7 @@ use crate::status::{Failure, Status, bad_argument, guard};
 #[derive(Clone)]
 pub struct Matcher(OwnedMatcher);
 
-/// Makes a matcher at the start of the text.
+/// Makes a matcher at the start of the text, under the limits that `cfgzip_compile` was given.
 ///
 /// `stop_ids` are at most 32 ids that end the text. NULL gives those of the artifact.
 #[unsafe(no_mangle)]
@@ -24,9 +24,10 @@ pub unsafe extern "C" fn cfgzip_matcher_new(
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
         let given = array(stop_ids, stop_count, "stop_ids")?;
-        let mut options = MatcherOptions::default();
+        let Artifact(artifact) = shared(artifact, "artifact")?;
+        let mut options = artifact.matcher_options();
         options.stop_ids = (!stop_ids.is_null()).then_some(given);
-        create(out, || Ok(Matcher(shared(artifact, "artifact")?.0.matcher(&options)?)))
+        create(out, || Ok(Matcher(artifact.matcher(&options)?)))
     })
 }
 
@@ -128,6 +129,9 @@ pub unsafe extern "C" fn cfgzip_matcher_free(matcher: *mut Matcher) {
 }
 
 /// Sets to minus infinity the logits whose bits are clear, and those past the bitmask's end.
+///
+/// `words` is at most `(count + 31) / 32`, so that too few logits are noticed. Of a bitmask that
+/// is padded further, give only that many.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cfgzip_apply_bitmask(
     logits: *mut f32,

@@ -62,7 +62,9 @@ impl From<MatchError> for Failure {
     fn from(error: MatchError) -> Self {
         let status = match error {
             MatchError::DeadEnd => Status::CfgzipDeadEnd,
-            MatchError::BufferFull | MatchError::WorkLimit(_) => Status::CfgzipLimit,
+            MatchError::BufferFull | MatchError::TooLarge(_) | MatchError::WorkLimit(_) => {
+                Status::CfgzipLimit
+            }
             _ => Status::CfgzipBadArgument,
         };
         Self(status, error.to_string())

@@ -72,6 +72,8 @@ static void matchers_follow_the_grammar(void) {
   uint32_t bitmask = allowed(matcher);
   OK(cfgzip_apply_bitmask(logits, 40, &bitmask, 1));
   for (int id = 0; id < 40; id++) CHECK(logits[id] == (id == A || id == AB ? 0 : -INFINITY));
+  const uint32_t padded[2] = {bitmask, 0};
+  FAILS(cfgzip_apply_bitmask(logits, 32, padded, 2), CFGZIP_BAD_ARGUMENT, "32 logits");
   FAILS(cfgzip_matcher_fill_bitmask(matcher, &bitmask, 0), CFGZIP_BAD_ARGUMENT, "1 word");
   cfgzip_matcher_free(matcher), cfgzip_matcher_free(copy), cfgzip_matcher_free(other);
 }
@@ -97,6 +99,38 @@ static void artifacts_are_saved_and_checked(const char *folder) {
   FAILS(cfgzip_artifact_check_vocabulary(loaded, bytes), CFGZIP_BAD_ARTIFACT, "for small");
   cfgzip_vocabulary_free(small), cfgzip_vocabulary_free(bytes);
   cfgzip_artifact_free(made), cfgzip_artifact_free(loaded), cfgzip_artifact_free(parsed);
+}
+
+// What a matcher says to the first byte of `text` that it does not take.
+static cfgzip_status follow(const char *grammar, const char *options, const char *text) {
+  cfgzip_vocabulary *bytes;
+  cfgzip_artifact *artifact;
+  cfgzip_matcher *matcher;
+  OK(cfgzip_vocabulary_load("bytes", NULL, &bytes));
+  OK(cfgzip_compile(grammar, strlen(grammar), bytes, options, &artifact));
+  OK(cfgzip_matcher_new(artifact, NULL, 0, &matcher));
+  cfgzip_status status = CFGZIP_OK;
+  while (*text && status == CFGZIP_OK) status = cfgzip_matcher_accept(matcher, (uint8_t)*text++);
+  cfgzip_matcher_free(matcher), cfgzip_artifact_free(artifact), cfgzip_vocabulary_free(bytes);
+  return status;
+}
+
+static void options_are_flat_and_reach_the_matcher(void) {
+  const char *const schema =
+      "{\"$defs\": {\"a\": {\"properties\": {\"x\": {\"uniqueItems\": true}, \"y\": {}}}}}";
+  const char *const options =
+      "{\"format\": \"json-schema\", \"start\": \"#/$defs/a\", \"dialect\": \"xgrammar\","
+      " \"leading_space\": true, \"whitespace\": \"compact\", \"key_order\": \"any\","
+      " \"lenient\": true, \"limits\": {\"work\": 100000000}, \"timeout\": 60}";
+  OK(follow(schema, options, " {\"y\":1,\"x\":[1,1]}"));
+  CHECK(follow(schema, options, " {\"y\": ") == CFGZIP_REFUSED);
+  cfgzip_artifact *artifact;
+  FAILS(compile("", "{\"json\": {}}", &artifact), CFGZIP_BAD_ARGUMENT, "key_order");
+
+  const char *const palindromes = "root ::= \"a\" root \"a\" | \"b\" root \"b\" | \"\"";
+  const char *const run = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+  OK(follow(palindromes, NULL, run));
+  FAILS(follow(palindromes, "{\"limits\": {\"step_work\": 10}}", run), CFGZIP_LIMIT, "of 10");
 }
 
 static void each_failure_has_its_status(void) {
@@ -130,6 +164,7 @@ int main(int argc, char **argv) {
   CHECK(argc == 2 && strcmp(cfgzip_last_error(), "") == 0);
   matchers_follow_the_grammar();
   artifacts_are_saved_and_checked(argv[1]);
+  options_are_flat_and_reach_the_matcher();
   each_failure_has_its_status();
   printf("the C interface of cfgzip %s works\n", cfgzip_version());
   return 0;
