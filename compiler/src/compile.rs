@@ -19,11 +19,11 @@ use crate::vocabulary::{Token, Vocabulary};
 /// Compiles a grammar for a vocabulary. The same input always gives the same bytes.
 ///
 /// ```
-/// use cfgzip::{CompileOptions, MatcherOptions, Source, Vocabulary, compile};
+/// use cfgzip::{CompileOptions, Source, Vocabulary, compile};
 ///
 /// let source = Source::new("answer.gbnf", r#"root ::= "yes" | "no""#);
 /// let artifact = compile(&source, &Vocabulary::bytes(), &CompileOptions::default())?;
-/// let mut matcher = artifact.matcher(&MatcherOptions::default())?;
+/// let mut matcher = artifact.matcher(&artifact.matcher_options())?;
 /// assert!(matcher.accept(b'n'.into())?);
 /// assert!(matcher.allows(b'o'.into()) && !matcher.allows(b'e'.into()));
 /// # Ok::<(), Box<dyn std::error::Error>>(())

@@ -30,7 +30,7 @@ mod text;
 mod vocabulary;
 
 pub use artifact::Artifact;
-pub use cfgzip_runtime::{Mask, MatchError, MatcherOptions, OwnedMatcher, Tables, TokenClasses};
+pub use cfgzip_runtime::{Mask, MatchError, MatcherOptions, OwnedMatcher, OwnedTables, Tables};
 pub use compile::compile;
 pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::Format;

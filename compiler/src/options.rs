@@ -36,6 +36,7 @@ pub struct CompileOptions {
     /// Threads to compile with; 0 means one for each core. The artifact does not depend on it.
     pub threads: usize,
     /// Whether rules are merged into their users. Masks are the same without, only slower.
+    #[doc(hidden)]
     pub inline: bool,
     /// How large the input may be.
     pub limits: Limits,

@@ -44,6 +44,7 @@ pub mod sampler;
 mod tables;
 
 pub use error::{LoadError, MatchError};
+#[doc(hidden)]
 pub use format::TokenClasses;
 pub use matcher::{Borrowed, MAX_STOP_IDS, Mask, Matcher, MatcherOptions, Memory};
 #[cfg(feature = "std")]

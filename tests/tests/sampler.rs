@@ -141,8 +141,11 @@ fn bad_arguments_are_named() {
     assert_eq!(message(41, all, |_| {}, 0.5), "41 logits are not a whole number of rows of 40");
     let long = Allowed::Bitmask(&[1, 1, 1]);
     assert_eq!(message(40, long, |_| {}, 0.5), "40 logits were given, but 65 are needed");
-    assert!(matches!(apply_bitmask(&mut [0.0; 32], &[1, 1]), Err(SampleError::ShortBuffer { .. })));
-    assert!(matches!(Sampler::new(40, [0; 8], 0), Err(SampleError::ShortBuffer { .. })));
+    assert!(matches!(
+        apply_bitmask(&mut [0.0; 32], &[1, 1]),
+        Err(SampleError::BufferTooShort { .. })
+    ));
+    assert!(matches!(Sampler::new(40, [0; 8], 0), Err(SampleError::BufferTooShort { .. })));
     for width in [0, MAX_WIDTH + 1, usize::MAX] {
         let sampler = Sampler::new(width, vec![0; buffer_len(width)], 0);
         assert!(matches!(sampler, Err(SampleError::BadParameter { name: "width", .. })));

@@ -17,6 +17,7 @@ pub enum CudaError {
     /// The GPU's compute capability is this, which is below 7.5.
     OldDevice(i32, i32),
     /// A call into the driver failed.
+    #[non_exhaustive]
     Driver {
         /// The function.
         call: &'static str,

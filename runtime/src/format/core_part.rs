@@ -20,6 +20,7 @@ pub struct Class {
 
 /// The class of every token id. Class 0 holds the tokens that are never allowed.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub enum TokenClasses<'a> {
     /// With at most 65,536 classes.
     Narrow(&'a [u16]),

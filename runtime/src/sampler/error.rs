@@ -13,6 +13,7 @@ pub enum SampleError {
     /// Every token is refused or has a logit of minus infinity.
     NothingAllowed,
     /// A parameter is outside its range.
+    #[non_exhaustive]
     BadParameter {
         /// The parameter.
         name: &'static str,
@@ -20,7 +21,8 @@ pub enum SampleError {
         expected: &'static str,
     },
     /// A buffer is too short.
-    ShortBuffer {
+    #[non_exhaustive]
+    BufferTooShort {
         /// What the buffer holds.
         what: &'static str,
         /// How many it holds.
@@ -29,6 +31,7 @@ pub enum SampleError {
         needed: usize,
     },
     /// The logits are not a whole number of rows.
+    #[non_exhaustive]
     PartialRow {
         /// How many logits were given.
         len: usize,
@@ -51,7 +54,7 @@ impl fmt::Display for SampleError {
             Self::NotFinite => write!(f, "the logit of an allowed token is NaN or plus infinity"),
             Self::NothingAllowed => write!(f, "no allowed token has a logit above minus infinity"),
             Self::BadParameter { name, expected } => write!(f, "{name} must be {expected}"),
-            Self::ShortBuffer { what, len, needed } => {
+            Self::BufferTooShort { what, len, needed } => {
                 write!(f, "{len} {what} were given, but {needed} are needed")
             }
             Self::PartialRow { len, width } => {

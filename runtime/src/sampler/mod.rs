@@ -123,8 +123,8 @@ impl<B: AsMut<[u32]>> Sampler<B> {
         self.draw_row(row, allowed, params, uniform)
     }
 
-    /// The CPU's form of the GPU's pipelined call, so that one loop can drive both. It draws at
-    /// once and writes `token`, which is left as it was if the logits have no token to give.
+    /// The CPU's counterpart of the GPU's pipelined call, with other arguments. It draws at once
+    /// and writes `token`, which is left as it was if the logits have no token to give.
     pub fn enqueue_sample<'a>(
         &mut self,
         logits: impl Into<Logits<'a>>,
@@ -209,7 +209,7 @@ pub(crate) fn check_uniform(uniform: f64) -> Result<(), SampleError> {
 }
 
 pub(crate) fn check_len(what: &'static str, len: usize, needed: usize) -> Result<(), SampleError> {
-    if len < needed { Err(SampleError::ShortBuffer { what, len, needed }) } else { Ok(()) }
+    if len < needed { Err(SampleError::BufferTooShort { what, len, needed }) } else { Ok(()) }
 }
 
 /// The last word of a bitmask may be partly padding, but it must reach into the row.

@@ -30,8 +30,8 @@ impl Default for SamplingParams {
 }
 
 impl SamplingParams {
-    /// Names the first parameter that is out of range. Every draw checks this too.
-    pub fn validate(&self) -> Result<(), SampleError> {
+    /// Names the first parameter that is out of range.
+    pub(crate) fn validate(&self) -> Result<(), SampleError> {
         let is_share = |value: f32| value > 0.0 && value <= 1.0;
         let checks = [
             ((0.0..=f32::MAX).contains(&self.temperature), "temperature", "finite and at least 0"),

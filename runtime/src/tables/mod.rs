@@ -109,6 +109,7 @@ impl<'a> Tables<'a> {
     }
 
     /// The class of every token.
+    #[doc(hidden)]
     pub fn token_classes(&self) -> TokenClasses<'a> {
         self.core.token_classes
     }

@@ -180,7 +180,7 @@ pub fn errors(Bench { engine, device, grammars, rng }: &mut Bench) -> Result<Str
     let (width, stream, params) = (1003, engine.stream(), SamplingParams::default());
     let (tensor, logits) = Placement::dense(Type::F32).place(engine, &[vec![0; width]])?;
     let is_short =
-        |result| matches!(result, Err(CudaError::Sample(SampleError::ShortBuffer { .. })));
+        |result| matches!(result, Err(CudaError::Sample(SampleError::BufferTooShort { .. })));
     let is_bad =
         |result| matches!(result, Some(CudaError::Sample(SampleError::BadParameter { .. })));
     assert!(matches!(Device::open(1 << 20), Err(CudaError::Driver { call: "cuDeviceGet", .. })));
