@@ -116,6 +116,18 @@ impl Grammar {
         self.rules[rule.0 as usize].body = body;
     }
 
+    pub fn add_rule(&mut self, name: impl Into<String>, span: Span, body: ExprId) -> RuleId {
+        let rule = self.declare(name, span);
+        self.define(rule, body);
+        rule
+    }
+
+    /// A call to a new rule, which is built once however often it is used.
+    pub fn call_new(&mut self, name: impl Into<String>, span: Span, body: ExprId) -> ExprId {
+        let rule = self.add_rule(name, span, body);
+        self.call(rule)
+    }
+
     /// Puts `text` before every string. The old start rule keeps its meaning for its callers.
     pub fn prepend(&mut self, text: &str) {
         let Some(Rule { name, span, .. }) = self.rules.get(self.start.0 as usize).cloned() else {
@@ -123,8 +135,7 @@ impl Grammar {
         };
         let parts = [self.literal(text), self.call(self.start)];
         let body = self.sequence(parts);
-        self.start = self.declare(name, span);
-        self.define(self.start, body);
+        self.start = self.add_rule(name, span, body);
     }
 
     pub fn call(&mut self, rule: RuleId) -> ExprId {
@@ -147,6 +158,15 @@ impl Grammar {
             joins
         });
         self.add(Expr::Chars(ranges.into()))
+    }
+
+    /// The spelling of a pattern's characters where none is escaped.
+    pub fn spell_plainly(&mut self, ranges: &[(char, char)]) -> ExprId {
+        self.chars(ranges.iter().copied())
+    }
+
+    pub fn token(&mut self, tokens: TokenSet, negated: bool, span: Span) -> ExprId {
+        self.add(Expr::Token(Box::new(TokenTerminal { tokens, negated, span })))
     }
 
     pub fn sequence(&mut self, items: impl IntoIterator<Item = ExprId>) -> ExprId {
