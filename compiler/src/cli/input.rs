@@ -90,7 +90,7 @@ impl Language {
             return parse_artifact(path, &bytes, limits).map(Self::Artifact);
         }
         fill(reader, &mut bytes, limits.source_bytes.saturating_add(1), path)?;
-        let source = Source::from_bytes(name(path), &bytes, limits)?;
+        let source = Source::from_saved(name(path), &bytes, limits)?;
         Ok(Self::Grammar(if is_stdin(path) { source } else { source.read_from(path) }))
     }
 

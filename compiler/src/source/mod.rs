@@ -66,12 +66,22 @@ impl Source {
         }
     }
 
+    /// A file as an editor saved it. If it has no line feed, carriage returns end its lines.
+    /// Anywhere else a lone carriage return is a character, which a literal may hold.
+    pub(crate) fn from_saved(name: String, bytes: &[u8], limits: &Limits) -> Result<Self, Error> {
+        let mut source = Self::from_bytes(name, bytes, limits)?;
+        if !source.text.contains('\n') {
+            source.text = source.text.replace('\r', "\n");
+        }
+        Ok(source)
+    }
+
     /// Reads a grammar file in UTF-8 or UTF-16, and no more of it than the limit allows.
     pub fn read(path: impl AsRef<Path>, limits: &Limits) -> Result<Self, Error> {
         let path = path.as_ref();
         let bytes = read_at_most(path, limits.source_bytes)
             .map_err(|cause| Error::io("read", path, &cause))?;
-        Ok(Self::from_bytes(path.display().to_string(), &bytes, limits)?.read_from(path))
+        Ok(Self::from_saved(path.display().to_string(), &bytes, limits)?.read_from(path))
     }
 
     /// Reads a file that this grammar refers to, and remembers it, so that a build can watch it.

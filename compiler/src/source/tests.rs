@@ -3,15 +3,15 @@ use super::*;
 const CLEAN: &str = "# caf\u{e9} \u{1F600}\nroot ::= \"a\"\n";
 
 fn decoded(bytes: &[u8]) -> Result<Source, Error> {
-    Source::from_bytes("g.gbnf", bytes, &Limits::default())
+    Source::from_saved("g.gbnf".into(), bytes, &Limits::default())
 }
 
 #[test]
 fn every_way_to_save_a_file_gives_the_clean_text() {
     for mark in ["", "\u{FEFF}"] {
-        for newline in ["\n", "\r\n", "\r\r\n"] {
+        for newline in ["\n", "\r\n", "\r\r\n", "\r"] {
             let text = format!("{mark}{}", CLEAN.replace('\n', newline));
-            assert_eq!(Source::new("g", text.as_str()).text(), CLEAN);
+            assert_eq!(Source::new("g", text.as_str()).text() == CLEAN, newline != "\r");
             let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
             for bytes in [text.as_bytes(), &little, &big] {
@@ -22,9 +22,10 @@ fn every_way_to_save_a_file_gives_the_clean_text() {
 }
 
 #[test]
-fn a_lone_carriage_return_or_zero_is_kept() {
-    let text = "root ::= \"\r\" \"\0\"\r";
+fn a_carriage_return_or_zero_inside_a_line_is_kept() {
+    let text = "root ::= \"\r\" \"\0\"\n";
     assert_eq!(decoded(text.as_bytes()).unwrap().text(), text);
+    assert_eq!(Source::from_bytes("g", b"[^\r]", &Limits::default()).unwrap().text(), "[^\r]");
     assert_eq!(decoded(b"").unwrap().text(), "");
 }
 
