@@ -44,6 +44,7 @@ fn ecma_patterns_search() {
 fn flags_and_spellings_of_the_regex_format() {
     let cases: &[(&str, &[&str], &[&str])] = &[
         ("(?i)a[^b](?-i:c)", &["Axc"], &["aBc", "axC"]),
+        ("(?i)[[:^alpha:]][[:^lower:]]", &["1-"], &["k-", "S-", "1a", "1A"]),
         ("(a(?i)b|c)d", &["aBd", "Cd"], &["Abd", "cD"]),
         ("(?x) a {2} \\  [ ] # note\n b (?#note) +", &["aa  bb"], &["a a  b"]),
         ("(?s).(?-s).", &["\na"], &["a\n"]),
@@ -100,6 +101,14 @@ fn huge_patterns_are_refused_by_a_limit() {
         let error = pattern.and_then(|it| it.language(Anchoring::Full, &budget)).unwrap_err();
         assert!(matches!(error.kind(), ErrorKind::Limit { .. }), "{error}");
     }
+}
+
+#[test]
+fn unicode_word_boundaries_count_as_work() {
+    let limits = crate::Limits { work: 100_000, ..Default::default() };
+    let budget = Budget::new(&limits, None, &Default::default());
+    let failure = Pattern::parse(&r"\b".repeat(1000), Syntax::Python, &budget).unwrap_err();
+    assert_eq!(failure.error.kind(), ErrorKind::Limit { name: "work", value: 100_000 });
 }
 
 #[test]

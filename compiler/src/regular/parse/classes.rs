@@ -1,5 +1,7 @@
 //! Sets of characters: brackets, shorthands, and letter case.
 
+use std::sync::OnceLock;
+
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 use super::escapes::Escape;
@@ -41,18 +43,20 @@ pub(crate) fn negated(mut class: ClassUnicode) -> ClassUnicode {
 impl Parser<'_> {
     /// `\d`, `\w` or `\s`.
     pub(super) fn shorthand(&self, letter: char) -> ClassUnicode {
-        let spelling = match (letter, self.flags.unicode) {
+        static PARSED: [OnceLock<ClassUnicode>; 4] = [const { OnceLock::new() }; 4];
+        let (parsed, spelling) = match (letter, self.flags.unicode) {
             ('d', false) => return class_of(&[(0x30, 0x39)]),
             ('w', false) => {
                 return class_of(&[(0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A)]);
             }
-            ('d', true) => r"\p{Nd}",
-            ('w', true) => r"[\p{L}\p{N}_]",
-            _ if self.syntax == Syntax::Ecma => r"[\t-\r\p{Zs}\u2028\u2029\uFEFF]",
+            ('d', true) => (&PARSED[0], r"\p{Nd}"),
+            ('w', true) => (&PARSED[1], r"[\p{L}\p{N}_]"),
+            _ if self.syntax == Syntax::Ecma => (&PARSED[2], r"[\t-\r\p{Zs}\u2028\u2029\uFEFF]"),
             (_, false) => return class_of(&[(0x09, 0x0D), (0x20, 0x20)]),
-            (_, true) => r"[\s\x1C-\x1F]",
+            (_, true) => (&PARSED[3], r"[\s\x1C-\x1F]"),
         };
-        known_class(spelling).expect("regex-syntax has its Unicode tables")
+        let parse = || known_class(spelling).expect("regex-syntax has its Unicode tables");
+        parsed.get_or_init(parse).clone()
     }
 
     /// What `.` matches.
@@ -115,8 +119,9 @@ impl Parser<'_> {
     fn member(&mut self, class_start: usize) -> Result<Escape, PatternError> {
         let start = self.at;
         if self.syntax != Syntax::Ecma {
-            if let Some(class) = self.posix_class() {
-                return Ok(Escape::Class(self.fold(class, start)?));
+            if let Some((class, is_negated)) = self.posix_class() {
+                let class = self.fold(class, start)?;
+                return Ok(Escape::Class(if is_negated { negated(class) } else { class }));
             }
             if ["&&[", "--[", "~~["].into_iter().any(|operator| self.eat(operator)) {
                 return Err(self
@@ -134,14 +139,14 @@ impl Parser<'_> {
         }
     }
 
-    /// `[:alpha:]` or `[:^alpha:]`.
-    fn posix_class(&mut self) -> Option<ClassUnicode> {
+    /// The class that `[:alpha:]` or `[:^alpha:]` names, and whether it is negated.
+    fn posix_class(&mut self) -> Option<(ClassUnicode, bool)> {
         let inside = self.rest().strip_prefix("[:")?;
         let length = inside.find(|letter: char| !letter.is_ascii_lowercase() && letter != '^')?;
         let (name, rest) = inside.split_at(length);
         let kind = name.strip_prefix('^').unwrap_or(name);
         regex_syntax::ast::ClassAsciiKind::from_name(kind).filter(|_| rest.starts_with(":]"))?;
         self.at += length + "[::]".len();
-        known_class(&format!("[[:{name}:]]"))
+        Some((known_class(&format!("[[:{kind}:]]"))?, kind != name))
     }
 }

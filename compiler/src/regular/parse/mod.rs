@@ -151,7 +151,7 @@ impl Parser<'_> {
             '.' if self.flags.dot_all => return Ok(Tree::ANY_CHAR),
             '.' => self.within_line(),
             '[' => self.bracketed_class(start)?,
-            '\\' => match self.assertion() {
+            '\\' => match self.assertion(start)? {
                 Some(assertion) => return Ok(assertion),
                 None => match self.escape(start, false)? {
                     Escape::Class(class) => class,
@@ -177,12 +177,14 @@ impl Parser<'_> {
     }
 
     /// The assertion that follows a backslash, if one does.
-    fn assertion(&mut self) -> Option<NodeId> {
-        let node = match self.peek()? {
-            'A' => Tree::TEXT_START,
-            'z' | 'Z' => Tree::TEXT_END,
-            letter @ ('b' | 'B') => {
-                let item = self.add_class(&self.shorthand('w'));
+    fn assertion(&mut self, start: usize) -> Result<Option<NodeId>, PatternError> {
+        let node = match self.peek() {
+            Some('A') => Tree::TEXT_START,
+            Some('z' | 'Z') => Tree::TEXT_END,
+            Some(letter @ ('b' | 'B')) => {
+                let word = self.shorthand('w');
+                self.spend(20 + word.ranges().len(), start)?;
+                let item = self.add_class(&word);
                 let cases = [false, true].map(|no_word_before| {
                     let no_word_after = no_word_before != (letter == 'b');
                     let sides = [(true, no_word_before), (false, no_word_after)].map(
@@ -192,10 +194,10 @@ impl Parser<'_> {
                 });
                 self.tree.add(Node::Choice(cases.into()))
             }
-            _ => return None,
+            _ => return Ok(None),
         };
         self.at += 1;
-        Some(node)
+        Ok(Some(node))
     }
 
     fn quantified(&mut self, item: NodeId) -> Result<NodeId, PatternError> {
