@@ -5,7 +5,7 @@
 //! pattern passes the lookaround, a copy of that run reads the mark and becomes an obligation
 //! that the rest of the text must meet.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::alphabet::{self, DEAD};
 use super::language::Language;
@@ -300,13 +300,24 @@ struct Contexts<'a> {
     runs: Interner<Run>,
     moves: FxHashMap<u32, Vec<Edge>>,
     move_count: usize,
+    /// Whether the second run accepts every text that the first does.
+    inclusions: FxHashMap<[Run; 2], bool>,
+    /// Steps that are not yet spent from the budget.
+    work: usize,
 }
 
 impl<'a> Contexts<'a> {
     fn new(looks: Vec<&'a Look>) -> Self {
         let mut runs = Interner::default();
         runs.intern(&Vec::from_iter((0..looks.len() as u32).map(|look| (look, 0))));
-        Self { looks, runs, moves: FxHashMap::default(), move_count: 0 }
+        Self {
+            looks,
+            runs,
+            moves: FxHashMap::default(),
+            move_count: 0,
+            inclusions: FxHashMap::default(),
+            work: 0,
+        }
     }
 
     fn may_end(&self, context: u32) -> bool {
@@ -351,6 +362,8 @@ impl<'a> Contexts<'a> {
 
     /// Drops the obligations that are met whatever follows; `None` if one can no longer be met.
     fn settle(&mut self, mut runs: Vec<Run>) -> Option<u32> {
+        // Comparing each pair of many obligations costs more than it saves.
+        const FEW_OBLIGATIONS: usize = 16;
         let mut obligations = runs.split_off(self.looks.len());
         obligations.sort_unstable();
         obligations.dedup();
@@ -362,12 +375,52 @@ impl<'a> Contexts<'a> {
                 return None;
             }
         }
+        // Without this, counted lazy repeats have a context for each subset of their rounds.
+        let open = self.looks.len()..runs.len();
+        if open.len() <= FEW_OBLIGATIONS {
+            for at in open.clone().rev() {
+                let mut others = (open.start..runs.len()).filter(|&other| other != at);
+                if others.any(|other| self.implies(runs[other], runs[at])) {
+                    runs.remove(at);
+                }
+            }
+        }
         Some(self.runs.intern(&runs))
     }
 
-    fn spend(&self, runs: usize, budget: &Budget) -> Result<(), Error> {
-        budget.spend(runs.saturating_mul(4))?;
-        let held = self.runs.heap_bytes() + self.move_count * size_of::<Edge>();
+    /// Whether both obligations are negative, and `strong` rules out every text that `weak` does.
+    fn implies(&mut self, strong: Run, weak: Run) -> bool {
+        let [narrow, wide] = [weak, strong].map(|(look, _)| self.looks[look as usize]);
+        self.work += 2;
+        if !(narrow.negated && wide.negated) {
+            return false;
+        }
+        if let Some(&known) = self.inclusions.get(&[weak, strong]) {
+            return known;
+        }
+        let (narrow, wide) = (&narrow.marked_texts, &wide.marked_texts);
+        let mut waiting = vec![(weak.1, strong.1)];
+        let mut seen = FxHashSet::from_iter([waiting[0]]);
+        let mut holds = true;
+        while holds && let Some((a, b)) = waiting.pop() {
+            holds = b != DEAD && (wide.accepts_in(b) || !narrow.accepts_in(a));
+            let mut sides = [narrow.edges(a), alphabet::edges_of(wide, b)];
+            self.work += 8 + 2 * (sides[0].len() + sides[1].len());
+            alphabet::overlay(&mut sides, |_, _, to| {
+                if to[0] != DEAD && seen.insert((to[0], to[1])) {
+                    waiting.push((to[0], to[1]));
+                }
+            });
+        }
+        self.inclusions.insert([weak, strong], holds);
+        holds
+    }
+
+    fn spend(&mut self, runs: usize, budget: &Budget) -> Result<(), Error> {
+        budget.spend(runs.saturating_mul(4).saturating_add(std::mem::take(&mut self.work)))?;
+        let held = self.runs.heap_bytes()
+            + self.move_count * size_of::<Edge>()
+            + self.inclusions.capacity() * size_of::<([Run; 2], bool)>();
         budget.check_memory(held.saturating_add(runs.saturating_mul(size_of::<Run>())))
     }
 }
