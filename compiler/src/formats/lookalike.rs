@@ -1,7 +1,10 @@
 //! Recognises what people give in place of a grammar's format.
 
-use super::Format;
-use crate::error::{Error, ErrorKind};
+use super::{Format, syntax_error};
+use crate::error::Error;
+
+pub(super) const GBNF_RULE_FORM: &str = "a GBNF rule is written `root ::= \"text\"`";
+pub(super) const LARK_RULE_FORM: &str = "a Lark rule is written `start: \"text\"`";
 
 /// The error for a text that `expected` could not read, if its first line gives away what it is.
 pub(super) fn other_format(text: &str, expected: Format) -> Option<Error> {
@@ -14,7 +17,7 @@ pub(super) fn other_format(text: &str, expected: Format) -> Option<Error> {
             Format::JsonSchema | Format::StructuralTag => "JSON",
         };
         let message = format!("this looks like {found}, not {expected}");
-        (found != expected).then(|| Error::new(ErrorKind::Syntax, message).with_help(help))
+        (found != expected).then(|| syntax_error(message).with_help(help))
     })
 }
 
@@ -35,10 +38,7 @@ fn guess(text: &str, expected: Format) -> Option<(&'static str, &'static str)> {
     } else if name_then("::=") {
         ("GBNF", "use `--format gbnf`")
     } else if ["=", ":=", "->"].into_iter().any(name_then) {
-        let help = match expected {
-            Format::Lark => "a Lark rule is written `start: \"text\"`",
-            _ => "a GBNF rule is written `root ::= \"text\"`",
-        };
+        let help = if expected == Format::Lark { LARK_RULE_FORM } else { GBNF_RULE_FORM };
         ("another kind of EBNF", help)
     } else if line.starts_with('%') || name_then(":") {
         ("Lark", "use `--format lark`")
@@ -67,5 +67,5 @@ pub(super) fn foreign_text(text: &str, format: Format) -> Option<Error> {
         }
         _ => return None,
     };
-    Some(Error::new(ErrorKind::Syntax, message).with_help(help))
+    Some(syntax_error(message).with_help(help))
 }

@@ -1,5 +1,6 @@
 //! The grammar formats. Each reads a [`Source`] and lowers it to a [`Grammar`].
 
+mod dispatch;
 pub(crate) mod gbnf;
 pub(crate) mod json_schema;
 mod lark;
@@ -74,9 +75,7 @@ impl Context<'_> {
     fn report(&mut self, span: Span, error: Error) {
         let error = match self.findings.errors.len() + 1 {
             ..MOST_FINDINGS => error,
-            MOST_FINDINGS => {
-                Error::new(ErrorKind::Syntax, "there are too many errors; the rest are not shown")
-            }
+            MOST_FINDINGS => syntax_error("there are too many errors; the rest are not shown"),
             _ => return,
         };
         self.findings.errors.push(error.at(self.source.locate(span)));
@@ -87,6 +86,10 @@ impl Context<'_> {
             self.findings.warnings.push(warning.at(self.source.locate(span)));
         }
     }
+}
+
+fn syntax_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Syntax, message)
 }
 
 /// Reads a grammar. It means what the source says only if no error was added to the findings.
@@ -102,12 +105,11 @@ fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
     match Format::of(context.source, context.options) {
         Format::Gbnf => gbnf::parse(context),
         // As a schema, the old form has no keyword, and would accept any JSON.
-        Format::JsonSchema if structural_tag::is_one(context.source.text()) => Err(Error::new(
-            ErrorKind::Syntax,
-            "this looks like a structural tag, not a JSON Schema",
-        )
-        .with_help("use `--format structural-tag`")
-        .at(context.source.locate(Span::default()))),
+        Format::JsonSchema if structural_tag::is_one(context.source.text()) => {
+            Err(syntax_error("this looks like a structural tag, not a JSON Schema")
+                .with_help("use `--format structural-tag`")
+                .at(context.source.locate(Span::default())))
+        }
         Format::JsonSchema => json_schema::parse(context),
         Format::Regex => regex::parse(context),
         Format::Lark => lark::parse(context),

@@ -74,6 +74,41 @@ fn nodes_combine() {
 }
 
 #[test]
+fn many_triggers_cost_little_work() {
+    let trigger = |number: u64| format!("<f={:016x}>", number.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    let mut rules = Vec::from_iter((0..1000).map(|number| json!([trigger(number), text("1")])));
+    rules.extend([json!(["x<", text("2")]), json!(["y", text("3")])]);
+    let grammar = tree(json!({"type": "dispatch", "rules": rules}));
+    let mut options = crate::options(StructuralTag);
+    options.limits.work = 50_000_000;
+    let recognizer = Recognizer::new(&Source::new("g", &*grammar), &options).unwrap();
+    let texts = ["<f=0{}1a{}1", "x<2{}1xy3", "{}", "{}2", "x{}1"];
+    let texts = texts.map(|text| text.replace("{}", &trigger(7)));
+    let texts = texts.each_ref().map(String::as_str);
+    assert_judges(&recognizer, ("many triggers", &texts[..2], &texts[2..]));
+}
+
+#[test]
+fn a_field_of_the_other_form_is_an_error() {
+    let cases = [
+        (
+            json!({"triggers": ["a"], "structures": [{"begin": "a", "content": {}, "end": "b"}]}),
+            "{}",
+        ),
+        (
+            json!({"type": "tag", "begin": "a", "schema": {}, "content": text("1"), "end": "b"}),
+            "{}",
+        ),
+        (json!({"triggers": ["a"], "structures": [], "tags": [1]}), "[1]"),
+        (json!({"type": "structural_tag", "format": text("1"), "structures": [1]}), "[1]"),
+        (json!({"type": "tags_with_separator", "separator": ",", "structures": [1]}), "[1]"),
+    ];
+    for (grammar, place) in cases {
+        assert_errors(StructuralTag, &[(&grammar.to_string(), Syntax, place, "the other form")]);
+    }
+}
+
+#[test]
 fn special_tokens_are_allowed_where_they_are_named() {
     let call = tree(json!({"type": "triggered_tags", "triggers": ["[CALL]"],
         "tags": [{"begin": "[CALL]f<x>", "content": text("1"), "end": "\n<|end|>"}]}));

@@ -92,7 +92,11 @@ impl<'b, 'c> Builder<'b, 'c> {
             return rule;
         };
         let earlier = std::mem::replace(&mut self.grammar.rules[rule.0 as usize].span, span);
-        if self.errors.max(self.context.findings.warnings.len()) < MOST_FINDINGS {
+        let reported = match self.dialect() {
+            Dialect::Xgrammar => self.errors,
+            Dialect::LlamaCpp => self.context.findings.warnings.len(),
+        };
+        if reported < MOST_FINDINGS {
             let line = self.context.source.locate(earlier).line;
             let message =
                 format!("the rule `{}` is already defined on line {line}", abridged(name));

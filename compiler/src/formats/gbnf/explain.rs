@@ -8,11 +8,10 @@ use super::lexer::Lexeme;
 use super::{abridged, syntax_error as error};
 use crate::error::Error;
 use crate::formats::Format;
-use crate::formats::lookalike::{foreign_text, other_format};
+use crate::formats::lookalike::{GBNF_RULE_FORM, foreign_text, other_format};
 use crate::source::{Source, Span};
 
 pub(super) const COUNT_FORMS: &str = "a count is written `{3}`, `{3,}` or `{0,3}`";
-const RULE_FORM: &str = "a GBNF rule is written `root ::= \"text\"`";
 
 /// The error for a source in which no line defines a rule. `first` is its first lexeme.
 pub(super) fn no_rules(source: &Source, first: Option<Span>) -> Error {
@@ -20,17 +19,17 @@ pub(super) fn no_rules(source: &Source, first: Option<Span>) -> Error {
         Some(first) => {
             other_format(&source.text()[first.start..], Format::Gbnf).unwrap_or_else(|| {
                 error("no line defines a GBNF rule")
-                    .with_help(format!("{RULE_FORM}; for another format, use `--format`"))
+                    .with_help(format!("{GBNF_RULE_FORM}; for another format, use `--format`"))
             })
         }
-        None => error("the grammar is empty").with_help(RULE_FORM),
+        None => error("the grammar is empty").with_help(GBNF_RULE_FORM),
     };
     error.at(source.locate(first.unwrap_or_default()))
 }
 
 pub(super) fn before_first_rule(rest: &str) -> Error {
     other_format(rest, Format::Gbnf).unwrap_or_else(|| {
-        error("expected a rule").with_help(format!("{RULE_FORM}, a comment `# …`"))
+        error("expected a rule").with_help(format!("{GBNF_RULE_FORM}, a comment `# …`"))
     })
 }
 
@@ -103,7 +102,7 @@ fn unexpected(lexeme: Lexeme, found: &str, rest: &str, in_count: bool) -> Error 
         (_, "::=") => {
             "each rule starts on a line of its own, with a name of letters, digits and `-`"
         }
-        (_, "=" | ":") => RULE_FORM,
+        (_, "=" | ":") => GBNF_RULE_FORM,
         (_, "'") => "strings take double quotes",
         (_, ";") => "a rule ends with its line, without a semicolon",
         (_, "/") => "GBNF has no regular expressions: use strings and classes, or `--format lark`",

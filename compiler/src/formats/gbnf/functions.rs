@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::builder::Builder;
 use super::syntax_error;
 use crate::error::{Error, abridged};
-use crate::formats::structural_tag::dispatch;
-use crate::grammar::{Expr, ExprId, Grammar, Graph, TokenSet, TokenTerminal};
+use crate::formats::dispatch;
+use crate::grammar::{Expr, ExprId, Grammar, Graph, TokenSet};
 use crate::regular::{self, Anchoring, Pattern, Syntax};
 use crate::source::Span;
 
@@ -142,7 +142,7 @@ impl Builder<'_, '_> {
         let cases: Vec<_> = cases.iter().map(|(trigger, &expr)| (trigger.as_str(), expr)).collect();
         let excluded: Vec<_> = excluded.iter().map(String::as_str).collect();
         let loops = self.flag(call, "loop_after_dispatch", true)?;
-        dispatch::text(&mut self.grammar, &cases, &excluded, loops, self.context.budget)
+        dispatch::text(&mut self.grammar, &cases, &excluded, loops, call.span, self.context.budget)
     }
 
     fn token_dispatch(&mut self, call: &mut Call<'_>) -> Result<ExprId, Error> {
@@ -170,7 +170,7 @@ impl Builder<'_, '_> {
 
     fn tokens(&mut self, ids: Vec<u32>, negated: bool, span: Span) -> ExprId {
         let tokens = TokenSet::Ids(ids.into_iter().map(|id| (id, id)).collect());
-        self.grammar.add(Expr::Token(Box::new(TokenTerminal { tokens, negated, span })))
+        self.grammar.token(tokens, negated, span)
     }
 
     fn id(&self, value: Scalar) -> Result<u32, Error> {

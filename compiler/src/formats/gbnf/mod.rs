@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 
 use self::builder::Builder;
 use self::lexer::{Lexeme, Lexer};
-use super::Context;
-use crate::error::{Error, ErrorKind, abridged};
+use super::{Context, syntax_error};
+use crate::error::{Error, abridged};
 use crate::grammar::{ExprId, Grammar};
 use crate::options::GrammarOptions;
 use crate::source::Span;
@@ -152,8 +152,4 @@ fn parse_body(builder: &mut Builder<'_, '_>, body: Span, defined: &FxHashSet<&st
         builder.report(span, error);
         builder.stand_in(lexemes().filter(|it| it.0 == Lexeme::Word).map(|(_, name)| name))
     })
-}
-
-fn syntax_error(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Syntax, message)
 }

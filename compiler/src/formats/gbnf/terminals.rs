@@ -7,9 +7,11 @@ use super::portability::Construct;
 use super::{Dialect, abridged, syntax_error};
 use crate::error::{Error, Warning};
 use crate::formats::token_ids::id_ranges;
-use crate::grammar::{Expr, ExprId, Grammar, TokenSet, TokenTerminal};
+use crate::grammar::{ExprId, Grammar, TokenSet};
 use crate::regular;
 use crate::source::Span;
+
+const ONE_ESCAPE: &str = "write a character above U+FFFF as one escape, such as `\\U0001F600`";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Inside {
@@ -39,9 +41,7 @@ impl Builder<'_, '_> {
                 text.push(character);
             } else {
                 let error = syntax_error(format!("U+{code:04X} is not a Unicode character"))
-                    .with_help(
-                        "write a character above U+FFFF as one escape, such as `\\U0001F600`",
-                    );
+                    .with_help(ONE_ESCAPE);
                 self.report(Span { start, end: rest.start }, error);
             }
         }
@@ -65,7 +65,7 @@ impl Builder<'_, '_> {
         while rest.start < rest.end {
             match self.property(&mut rest) {
                 Some(property) => properties.union(&property),
-                None => ranges.push(self.range(&mut rest)),
+                None => ranges.push(self.range(&mut rest, negated)),
             }
         }
         let mut class = regular::class_of(&ranges);
@@ -81,7 +81,7 @@ impl Builder<'_, '_> {
     }
 
     /// Takes `a` or `a-z` from the start of `rest`.
-    fn range(&mut self, rest: &mut Span) -> (u32, u32) {
+    fn range(&mut self, rest: &mut Span, negated: bool) -> (u32, u32) {
         let start = rest.start;
         let first = self.character(rest, Inside::Class);
         let mut last = first;
@@ -89,8 +89,10 @@ impl Builder<'_, '_> {
             rest.start += 1;
             last = self.character(rest, Inside::Class);
         }
+        let span = Span { start, end: rest.start };
+        // Grammars made from UTF-16 patterns rule out all surrogates, which does what they mean.
+        let may_be_void = negated && first < last;
         if last < first {
-            let span = Span { start, end: rest.start };
             let message = format!("the range `{}` runs backwards", abridged(self.slice(span)));
             let help = "swap its ends, or write `\\-` for a hyphen";
             self.constructs.note(Construct::BackwardRange, span);
@@ -101,6 +103,9 @@ impl Builder<'_, '_> {
                     self.warn(span, Warning::new("suspicious-class", message).with_help(help));
                 }
             }
+        } else if !may_be_void && holds_no_character(first, last) {
+            let message = format!("`{}` names no Unicode character", abridged(self.slice(span)));
+            self.warn(span, Warning::new("suspicious-class", message).with_help(ONE_ESCAPE));
         }
         (first, last)
     }
@@ -203,9 +208,12 @@ impl Builder<'_, '_> {
             self.report(span, error.with_help("write ids as in `<[5]>` or `<[1,5-9]>`"));
             return self.stand_in([]);
         };
-        let negated = text.starts_with('!');
-        self.grammar.add(Expr::Token(Box::new(TokenTerminal { tokens, negated, span })))
+        self.grammar.token(tokens, text.starts_with('!'), span)
     }
+}
+
+fn holds_no_character(first: u32, last: u32) -> bool {
+    first > char::MAX.into() || (first >= 0xD800 && last < 0xE000)
 }
 
 /// The character that `\letter` stands for, and what to note if only one engine knows the escape.

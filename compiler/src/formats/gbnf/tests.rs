@@ -1,5 +1,5 @@
 use super::*;
-use crate::error::Findings;
+use crate::error::{ErrorKind, Findings};
 use crate::grammar::{Expr, TokenSet};
 use crate::limits::Budget;
 use crate::{GrammarOptions, Source};
@@ -189,6 +189,31 @@ fn errors_name_the_place_and_the_cause() {
 fn every_rule_is_reported_up_to_a_cap() {
     assert_eq!(errors("root ::= a b missing\na ::= (\nb ::= \"\\q\"").len(), 3);
     assert_eq!(errors(&format!("root ::= {}", "x ".repeat(10_000))).len(), 100);
+}
+
+#[test]
+fn warnings_do_not_crowd_out_an_error() {
+    let text = format!("root ::= {}\nroot ::= \"b\"", r"[a\uD800] ".repeat(200));
+    let source = &Source::new("g", text);
+    let options = &GrammarOptions { dialect: Dialect::Xgrammar, ..GrammarOptions::default() };
+    let warnings = read_with(source.text(), Dialect::LlamaCpp).1.warnings;
+    let findings = &mut Findings { warnings, ..Findings::default() };
+    parse(&mut Context { source, options, budget: &Budget::default(), findings }).unwrap();
+    assert_eq!(findings.errors[0].kind(), ErrorKind::DuplicateRule);
+}
+
+#[test]
+fn class_members_that_are_no_characters_get_a_warning() {
+    for (class, count) in [
+        (r"[\uD83D\uDE00]", 2),
+        (r"[^\UFFFFFFFF]", 1),
+        (r"[\uD800-\uDBFF]", 1),
+        (r"[^\uD800-\uDFFF]", 0),
+        (r"[\x20-\uD800\uDFFF-\UFFFFFFFF]", 0),
+    ] {
+        let warnings = read_with(&format!("root ::= {class}"), Dialect::LlamaCpp).1.warnings;
+        assert_eq!(warnings.len(), count, "{class}");
+    }
 }
 
 #[test]

@@ -5,9 +5,8 @@ use super::node::Field;
 use crate::error::{Error, ErrorKind, abridged};
 use crate::formats::gbnf::Dialect;
 use crate::formats::json_schema::{self, KeyOrder, Whitespace};
-use crate::formats::regex::spell_plainly;
 use crate::formats::{self, Context, Format};
-use crate::grammar::ExprId;
+use crate::grammar::{ExprId, Grammar};
 use crate::options::GrammarOptions;
 use crate::regular::{Anchoring, Pattern, Syntax};
 use crate::source::Source;
@@ -53,15 +52,16 @@ impl Lowering<'_, '_> {
         let Context { source, budget, .. } = *self.context;
         let mut context = Context { source, options, budget, findings: self.context.findings };
         let body = json_schema::lower(&mut context, &mut self.grammar, schema.value)?;
-        Ok(self.rule("schema", schema, body))
+        Ok(self.grammar.call_new("schema", schema.value.span(), body))
     }
 
     pub fn regex(&mut self, field: Field<'_>) -> Result<ExprId, Error> {
         let budget = self.context.budget;
         let pattern = Pattern::parse(field.text()?, Syntax::Regex, budget)
             .map_err(|failure| failure.error.at(field.source.locate(field.value.span())))?;
-        let body = pattern.to_expr(Anchoring::Full, &mut self.grammar, budget, spell_plainly)?;
-        Ok(self.rule("regex", field, body))
+        let body =
+            pattern.to_expr(Anchoring::Full, &mut self.grammar, budget, Grammar::spell_plainly)?;
+        Ok(self.grammar.call_new("regex", field.value.span(), body))
     }
 
     pub fn inner_grammar(&mut self, node: Field<'_>) -> Result<ExprId, Error> {

@@ -1,10 +1,8 @@
 //! Structural tags: free text with tagged parts, in XGrammar's tree form and in the older form
 //! with `structures` and `triggers`.
 
-pub(super) mod dispatch;
 mod embedded;
 mod node;
-mod scanner;
 mod tags;
 mod text;
 
@@ -52,6 +50,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     while let Some((node, ends)) = unvisited.pop() {
         budget.spend(STEPS_PER_NODE + ends.len())?;
         let kind = node.kind()?;
+        node.check_form(kind)?;
         for (member, warning) in node.unknown_fields(kind) {
             context.warn(member.name_span(), warning);
         }
@@ -69,8 +68,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
         exprs.insert(node.value.id(), expr.map_err(|it| it.at(source.locate(node.value.span())))?);
     }
     let mut grammar = lowering.grammar;
-    grammar.start = grammar.declare("structural-tag", root.value.span());
-    grammar.define(grammar.start, exprs[&root.value.id()]);
+    grammar.start = grammar.add_rule("structural-tag", root.value.span(), exprs[&root.value.id()]);
     Ok(grammar)
 }
 
@@ -82,6 +80,9 @@ fn find_root(whole: Field<'_>) -> Result<Field<'_>, Error> {
         return Err(whole
             .error(ErrorKind::Syntax, "this looks like a JSON Schema, not a structural tag")
             .with_help("use `--format json-schema`"));
+    }
+    if whole.get("format").is_some() {
+        whole.refuse("structures", "put the tags in `format`, or drop `format`")?;
     }
     match name {
         Some("structural_tag") if whole.get("structures").is_none() => whole.require("format"),
@@ -137,12 +138,5 @@ impl Lowering<'_, '_> {
             Kind::Dispatch => self.text_rules(node, parts)?,
             Kind::TokenDispatch => self.token_rules(node, parts)?,
         })
-    }
-
-    /// A call to a new rule, so that an expression used twice is built once.
-    fn rule(&mut self, name: &str, node: Field<'_>, body: ExprId) -> ExprId {
-        let rule = self.grammar.declare(name, node.value.span());
-        self.grammar.define(rule, body);
-        self.grammar.call(rule)
     }
 }

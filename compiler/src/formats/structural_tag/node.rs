@@ -162,6 +162,28 @@ impl<'d> Field<'d> {
         })
     }
 
+    /// Refuses a field of the other form, whose constraint would go unenforced.
+    pub fn check_form(self, kind: Kind) -> Result<(), Error> {
+        let name = self.get("type").and_then(|field| field.value.as_str());
+        match kind {
+            Kind::Tag if self.is_structure() => {
+                self.refuse("content", "a structure takes a `schema`; or list the tag under `tags`")
+            }
+            Kind::Tag => self.refuse("schema", "give the tag a `content` of type `json_schema`"),
+            _ if self.get("structures").is_none() => Ok(()),
+            _ if matches!(name, None | Some("structural_tag" | "triggered_tags")) => {
+                self.refuse("tags", "list every tag under `tags`, or under `structures`")
+            }
+            _ => self.refuse("structures", "a node of this type has no structures"),
+        }
+    }
+
+    pub fn refuse(self, name: &str, help: &str) -> Result<(), Error> {
+        let Some(field) = self.get(name) else { return Ok(()) };
+        let message = format!("`{name}` belongs to the other form of structural tags");
+        Err(field.error(ErrorKind::Syntax, &message).with_help(help))
+    }
+
     /// The members that a node of this kind does not have, each with a warning.
     pub fn unknown_fields(self, kind: Kind) -> impl Iterator<Item = (Value<'d>, Warning)> {
         let fields = KINDS.iter().find(|entry| entry.0 == kind).map_or(&[][..], |entry| entry.2);

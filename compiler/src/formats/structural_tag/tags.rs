@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::Lowering;
 use super::node::Field;
 use super::text::non_empty;
-use super::{Lowering, dispatch};
 use crate::error::{Error, ErrorKind};
-use crate::grammar::{Expr, ExprId, Grammar, TokenSet, TokenTerminal};
+use crate::formats::dispatch;
+use crate::grammar::{ExprId, Grammar, TokenSet};
 
 /// The strings, or the one token, that end a tag.
 pub(super) fn ends_of(tag: Field<'_>) -> Result<Vec<Field<'_>>, Error> {
@@ -41,9 +42,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn token(&mut self, field: Field<'_>) -> Result<ExprId, Error> {
-        let token =
-            TokenTerminal { tokens: token_set(field)?, negated: false, span: field.value.span() };
-        Ok(self.grammar.add(Expr::Token(token.into())))
+        Ok(self.grammar.token(token_set(field)?, false, field.value.span()))
     }
 
     /// Any one token but the node's `exclude_tokens`, a token among `ends`, and `others`.
@@ -56,14 +55,13 @@ impl Lowering<'_, '_> {
         let mut fields = node.list("exclude_tokens")?;
         fields.extend(ends.iter().filter_map(|end| end.get("token")).chain(others.iter().copied()));
         let tokens = TokenSet::Union(fields.into_iter().map(token_set).collect::<Result<_, _>>()?);
-        let token = TokenTerminal { tokens, negated: true, span: node.value.span() };
-        Ok(self.grammar.add(Expr::Token(token.into())))
+        Ok(self.grammar.token(tokens, true, node.value.span()))
     }
 
     pub fn separated_tags(&mut self, node: Field<'_>, tags: &[ExprId]) -> Result<ExprId, Error> {
         let separator = self.fixed_text(node.require("separator")?)?;
         let tag = self.grammar.choice(tags.iter().copied());
-        let tag = self.rule("tag", node, tag);
+        let tag = self.grammar.call_new("tag", node.value.span(), tag);
         let next = self.grammar.sequence([separator, tag]);
         let rest = self.grammar.repeat(next, 0, node.flag("stop_after_first", false)?.then_some(0));
         let all = self.grammar.sequence([tag, rest]);

@@ -1,11 +1,10 @@
 //! Fixed strings, which may name special tokens, and free text.
 
+use super::Lowering;
 use super::node::Field;
-use super::scanner::Scanner;
-use super::{Lowering, dispatch};
 use crate::error::{Error, ErrorKind};
-use crate::formats::regex::spell_plainly;
-use crate::grammar::{Expr, ExprId, TokenSet, TokenTerminal};
+use crate::formats::dispatch::{self, Scanner};
+use crate::grammar::{ExprId, Grammar, TokenSet};
 use crate::regular::Language;
 
 /// The first part of `text` that is shaped like a special token, `<|name|>` or `[NAME]`, as
@@ -30,11 +29,8 @@ impl Lowering<'_, '_> {
         while let Some((before, name, after)) = split_at_token(rest) {
             self.context.budget.spend(50)?;
             let tokens = TokenSet::NamedOrText(name.to_owned());
-            let token = TokenTerminal { tokens, negated: false, span: field.value.span() };
-            parts.extend([
-                self.grammar.literal(before),
-                self.grammar.add(Expr::Token(token.into())),
-            ]);
+            parts.push(self.grammar.literal(before));
+            parts.push(self.grammar.token(tokens, false, field.value.span()));
             rest = after;
         }
         parts.push(self.grammar.literal(rest));
@@ -64,7 +60,7 @@ impl Lowering<'_, '_> {
         let scanner = Scanner::new(&[], &excluded, budget)?;
         let free = Language::from_transitions(&vec![true; scanner.len()], scanner.edges(), budget)?;
         let free = free.intersect(&Language::lengths(0, max, budget)?, budget)?;
-        Ok(free.to_expr(&mut self.grammar, spell_plainly))
+        Ok(free.to_expr(&mut self.grammar, Grammar::spell_plainly))
     }
 
     pub fn dispatch(
@@ -74,13 +70,8 @@ impl Lowering<'_, '_> {
         cases: &[(&str, ExprId)],
         loops: bool,
     ) -> Result<ExprId, Error> {
-        dispatch::text(
-            &mut self.grammar,
-            cases,
-            &Self::excluded(node, ends)?,
-            loops,
-            self.context.budget,
-        )
+        let (excluded, span) = (Self::excluded(node, ends)?, node.value.span());
+        dispatch::text(&mut self.grammar, cases, &excluded, loops, span, self.context.budget)
     }
 }
 

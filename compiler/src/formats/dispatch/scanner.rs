@@ -22,7 +22,7 @@ struct State {
     found: Found,
 }
 
-pub(super) struct Scanner(Vec<State>);
+pub(in crate::formats) struct Scanner(Vec<State>);
 
 impl Scanner {
     /// No string may be empty, and no trigger be given twice.
@@ -81,6 +81,12 @@ impl Scanner {
             let free = next.iter().filter(|&(_, &to)| self.found(to) == Found::Nothing);
             free.map(move |(&only, &to)| (from, only, only, to)).chain(others)
         })
+    }
+
+    /// The characters that do not lead from `state` to where they lead from the start.
+    pub fn detours(&self, state: u32) -> impl Iterator<Item = char> + '_ {
+        let next = self.0[state as usize].next.iter();
+        next.filter(|&(only, to)| self.0[0].next.get(only) != Some(to)).map(|(&only, _)| only)
     }
 
     /// Whether reading the trigger with this index and text from `state` finds it, and nothing before.
