@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::language::Language;
 use super::parse::{PatternError, Syntax};
-use super::tree::{Node, NodeId, Tree};
+use super::tree::{Node, NodeId, Operation, Tree};
 use crate::error::Error;
 use crate::grammar::{ExprId, Grammar};
 use crate::limits::Budget;
@@ -79,7 +79,7 @@ impl Tree {
     }
 
     /// The items of each alternative between its `^` and `$`; `None` if one need not span the text.
-    pub fn without_outer_anchors(
+    fn without_outer_anchors(
         &self,
         root: NodeId,
         anchoring: Anchoring,
@@ -98,6 +98,34 @@ impl Tree {
             (anchoring == Anchoring::Full || inner.len() + 2 == items.len()).then(|| inner.to_vec())
         };
         branches.iter().map(strip).collect()
+    }
+
+    /// `root` without each `^` that starts it and each `$` that ends it, however deep they lie.
+    pub fn drop_end_anchors(&mut self, mut root: NodeId, budget: &Budget) -> Result<NodeId, Error> {
+        for anchor in [Self::TEXT_START, Self::TEXT_END] {
+            let mut changed = FxHashMap::from_iter([(anchor, Self::EMPTY)]);
+            for id in self.descendants(&[root], budget)? {
+                if !self.node(id).children().iter().any(|child| changed.contains_key(child)) {
+                    continue;
+                }
+                let mut node = self.node(id).clone();
+                let at_the_end = match &mut node {
+                    Node::Choice(items) | Node::Set(Operation::Intersection, items) => {
+                        &mut items[..]
+                    }
+                    Node::Sequence(items) | Node::Set(_, items) => {
+                        let end = if anchor == Self::TEXT_START { 0 } else { items.len() - 1 };
+                        &mut items[end..=end]
+                    }
+                    Node::Repeat { item, max: Some(1), .. } => std::slice::from_mut(item),
+                    _ => continue,
+                };
+                at_the_end.iter_mut().for_each(|item| *item = *changed.get(item).unwrap_or(item));
+                changed.insert(id, self.add(node));
+            }
+            root = changed.get(&root).copied().unwrap_or(root);
+        }
+        Ok(root)
     }
 
     /// An expression for each of `nodes`, which come children first; `None` if one has no such form.

@@ -50,6 +50,14 @@ impl Node {
             Self::Repeat { item, .. } | Self::Look { item, .. } => std::slice::from_ref(item),
         }
     }
+
+    pub(super) fn children_mut(&mut self) -> &mut [NodeId] {
+        match self {
+            Self::Class(_) => &mut [],
+            Self::Sequence(items) | Self::Choice(items) | Self::Set(_, items) => items,
+            Self::Repeat { item, .. } | Self::Look { item, .. } => std::slice::from_mut(item),
+        }
+    }
 }
 
 /// Any number of regular expressions. Equal nodes are stored once.
@@ -66,6 +74,7 @@ impl Default for Tree {
         tree.add(Node::Repeat { item: Self::ANY_CHAR, min: 0, max: None, lazy: false });
         tree.add(Node::Look { item: Self::ANY_CHAR, behind: true, negated: true });
         tree.add(Node::Look { item: Self::ANY_CHAR, behind: false, negated: true });
+        tree.add(Node::Sequence([].into()));
         tree
     }
 }
@@ -75,6 +84,7 @@ impl Tree {
     pub const ANY_TEXT: NodeId = NodeId(1);
     pub const TEXT_START: NodeId = NodeId(2);
     pub const TEXT_END: NodeId = NodeId(3);
+    pub const EMPTY: NodeId = NodeId(4);
 
     pub fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id.0 as usize]

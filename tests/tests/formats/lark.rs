@@ -61,6 +61,44 @@ fn lazy_terminals_end_at_their_first_match() {
 }
 
 #[test]
+fn laziness_cuts_off_nothing_that_python_matches() {
+    let library = "%import common (CNAME, NUMBER)";
+    assert_languages(
+        Lark,
+        &[
+            (&format!("start: T\nT: /<.*?>/ CNAME\n{library}"), &["<x>abc", "<>>a"], &["<x>a>b"]),
+            (&format!("start: T\nT: /'.*?'/ \":\" NUMBER\n{library}"), &["'a':1.25"], &["'':1':2"]),
+            ("start: /<.*?>(a+|b)/", &["<x>aa", "<x>b"], &["<x>a>a"]),
+            (r"start: /(\w+|'.*?')\d/", &["a12", "'a'b'1"], &["'a'1'2"]),
+            ("start: /(a.*?){2}/", &["aa", "axa"], &["aaa", "axax"]),
+            ("start: /(#.*?){1,3};/", &["#a#b;", "#a#b#c#d;"], &["#a;b;"]),
+            (r"start: /'(\\.|.)*?'/", &[r"'\''", r"'\'"], &["'a''"]),
+            ("start: /a{1,3}?b??c?/", &["a", "ac"], &["aa", "ab"]),
+            ("start: /(<.*?>){20}/", &[&"<a>".repeat(20)], &[&"<a>".repeat(21)]),
+            ("start: /=('.*?',){0,10};/", &["='a','b',;"], &["='a',;',;"]),
+            ("start: /#.*?$/", &["#", "#ab"], &[]),
+        ],
+    );
+}
+
+#[test]
+fn operands_stay_lazy() {
+    assert_languages(
+        Lark,
+        &[
+            ("start: T\nT: S & ~\"<>\"\nS: /<.*?>/", &["<a>"], &["<>", "<a>b>"]),
+            ("start: T\nT: /<.*/ & ~/<.*?>/", &["<a", "<a>b>"], &["<a>"]),
+        ],
+    );
+}
+
+#[test]
+fn anchors_at_the_ends_of_a_terminal_mean_those_ends() {
+    let grammar = "start: \"x\" T \"y\"\nT: (/^a/ | /^b/ & /^./) \"c\" /d$/?";
+    assert_languages(Lark, &[(grammar, &["xacy", "xbcdy"], &["xcy"])]);
+}
+
+#[test]
 fn terminals_intersect_and_negate() {
     let grammar = "start: NAME\nNAME: /[a-z]+/ & ~(\"if\" | /.*xx.*/) | \"0\"";
     assert_languages(Lark, &[(grammar, &["iff", "x", "0"], &["if", "axxa", "A", ""])]);
@@ -81,6 +119,11 @@ fn templates_and_directives() {
                 "start: NUM W\n%import common.INT -> NUM\n%import common (WS, WS)\nW: WS\n%extend NUM: \"x\"",
                 &["12 ", "x\n"],
                 &["1"],
+            ),
+            (
+                "start: a \",\" b\n%import common.WS -> a\n%import unicode.WS -> b",
+                &[" ,\u{A0}"],
+                &["\u{A0}, "],
             ),
             ("start: a\na: \"a\"\n%override a: \"b\"\n%declare UNUSED", &["b"], &["a"]),
             (
@@ -131,6 +174,15 @@ fn errors_name_their_cause() {
             (r"start: /(a)\1/", Unsupported, r"\1", "backreference"),
             (r"start: /if\b/", Unsupported, r"/if\b/", "looks outside"),
             ("start: _INDENT\n%declare _INDENT", Unsupported, "_INDENT", "no context-free grammar"),
+            ("start: T\nT: \"x\" D\n%declare D", Unsupported, "T", "holds a name that comes from"),
+            ("start: T\nT: \"a\"? /^b/", Unsupported, "T", "looks outside"),
+            ("start: /(a*?)*b/", Unsupported, "/(a*?)*b/", "lazy and may be empty"),
+            ("start: \"a\"\n%extend start[suffix=\"c\"]: /b+/", Syntax, "start", "cannot set"),
+            ("start[lazy=false]: /a+/", Syntax, "lazy", "takes no value"),
+            ("start[lazy=0]: /a+/", Syntax, "lazy", "takes no value"),
+            ("start[suffix=\"a\", suffix=\"b\"]: /a+/", Syntax, "suffix", "takes one"),
+            ("start: \"a\"\n  (\"b\")", Syntax, "(", "continues a rule starts with `|`"),
+            ("(a|b)+", Syntax, "(", "--format regex"),
             ("start[max_tokens=3]: /.*/", Unsupported, "max_tokens", "not supported"),
             ("start: %regex {}", Unsupported, "%regex", "not supported"),
             ("start: x\n%import .other.x", Unsupported, ".", "can be imported"),

@@ -55,7 +55,7 @@ pub(super) enum Change {
 pub(super) struct Definition {
     pub name: Span,
     pub parameters: Vec<Span>,
-    /// llguidance's `[lazy, suffix="x"]`.
+    /// llguidance's `[lazy, suffix="x"]`. A number is a value with no items.
     pub attributes: Vec<(Span, Option<Body>)>,
     pub body: Body,
 }

@@ -8,10 +8,8 @@ use super::lexer::Lexeme;
 use super::syntax_error;
 use crate::error::{Error, ErrorKind, abridged};
 use crate::formats::Format;
-use crate::formats::lookalike::{foreign_text, other_format};
+use crate::formats::lookalike::{LARK_RULE_FORM, foreign_text, other_format};
 use crate::source::Span;
-
-pub(super) const RULE_FORM: &str = "a Lark rule is written `start: \"text\"`";
 
 /// Explains why the statement made of `lexemes` did not parse, and says where.
 pub(super) fn failure(
@@ -21,7 +19,8 @@ pub(super) fn failure(
 ) -> (Span, Error) {
     let first = lexemes[0].1;
     let has_head = lexemes.iter().take(4).any(|&(lexeme, _)| lexeme == Lexeme::Colon);
-    if let Some(error) = other_format(&text[first.start..], Format::Lark).filter(|_| !has_head) {
+    let is_lark = has_head || matches!(lexemes[0].0, Lexeme::Open | Lexeme::OpenOptional);
+    if let Some(error) = other_format(&text[first.start..], Format::Lark).filter(|_| !is_lark) {
         return (first, error);
     }
     if let ParseError::UnrecognizedToken { token: (start, lexeme, end), .. }
@@ -46,7 +45,7 @@ pub(super) fn failure(
             (span, syntax_error(format!("this `{}` is never closed", &text[span.start..span.end])))
         }
         None => {
-            let error = syntax_error("the statement ends too early").with_help(RULE_FORM);
+            let error = syntax_error("the statement ends too early").with_help(LARK_RULE_FORM);
             (lexemes[lexemes.len() - 1].1, error)
         }
     }
@@ -71,7 +70,7 @@ fn unexpected(lexeme: Lexeme, found: &str) -> Error {
         (Lexeme::Close | Lexeme::CloseOptional, _) => "it does not match the bracket before it",
         (Lexeme::Colon, _) => "each rule starts on a line of its own",
         (Lexeme::Comma, _) => "the items of a sequence are separated by spaces",
-        (Lexeme::Name | Lexeme::String | Lexeme::Regex, _) => {
+        (Lexeme::Name | Lexeme::String | Lexeme::Regex, _) | (_, "(" | "[") => {
             "a line that continues a rule starts with `|`; a new rule starts with `name:`"
         }
         (_, ";") => "a rule ends with its line, without a semicolon",

@@ -23,9 +23,9 @@ use self::ast::{Change, Definition, Statement};
 use self::lexer::{Lexeme, Lexer};
 use self::reader::Reader;
 use self::symbols::Symbols;
-use super::lookalike::other_format;
-use super::{Context, Format, MOST_FINDINGS};
-use crate::error::{Error, ErrorKind};
+use super::lookalike::{LARK_RULE_FORM, other_format};
+use super::{Context, Format, MOST_FINDINGS, syntax_error};
+use crate::error::Error;
 use crate::grammar::Grammar;
 use crate::regular::Tree;
 use crate::source::Span;
@@ -56,7 +56,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
         return Err(error.at(source.locate(Span { start, end: start })));
     }
     if symbols.list.is_empty() {
-        let error = syntax_error("the grammar is empty").with_help(explain::RULE_FORM);
+        let error = syntax_error("the grammar is empty").with_help(LARK_RULE_FORM);
         return Err(error.at(source.locate(Span::default())));
     }
     rules::lower(&mut reader, &symbols, &lexer.documents)
@@ -81,8 +81,4 @@ fn parse_statement(reader: &mut Reader<'_, '_>, lexemes: &[(Lexeme, Span)]) -> O
 
 fn start_name<'c>(context: &Context<'c>) -> &'c str {
     context.options.start.as_deref().unwrap_or("start")
-}
-
-fn syntax_error(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Syntax, message)
 }

@@ -8,7 +8,7 @@ use super::symbols::{Symbols, undefined};
 use super::{start_name, syntax_error, terminals};
 use crate::error::{Error, ErrorKind, abridged};
 use crate::formats::json_schema;
-use crate::grammar::{Expr, ExprId, Grammar, RuleId, TokenTerminal};
+use crate::grammar::{Expr, ExprId, Grammar, RuleId};
 use crate::json::Document;
 use crate::regular::NodeId;
 use crate::source::Span;
@@ -33,8 +33,9 @@ struct Lowering<'l, 'r, 'c> {
     /// What may stand before each terminal, and at the end.
     ignored: ExprId,
     calls: FxHashMap<Instance, ExprId>,
-    /// Strings, regexes, tokens and schemas, by how they are written.
-    literals: FxHashMap<&'c str, ExprId>,
+    /// Strings, regexes, tokens and schemas, by how they are written. Imported patterns are
+    /// written as their names, which two modules may share, so a pattern's node counts too.
+    literals: FxHashMap<(&'c str, Option<NodeId>), ExprId>,
     /// Rules that have been called and have no body yet, with their depth among templates.
     unbuilt: Vec<(RuleId, Instance, usize)>,
     depth: usize,
@@ -60,7 +61,8 @@ pub(super) fn lower<'c>(
     if let Some(ignored) = symbols.ignored {
         let once = lowering.call((ignored, Vec::new()), symbols.list[ignored].span)?;
         let repeated = lowering.grammar.repeat(once, 0, symbols.ignore_once.then_some(1));
-        lowering.ignored = lowering.rule("%ignore", symbols.list[ignored].span, repeated);
+        lowering.ignored =
+            lowering.grammar.call_new("%ignore", symbols.list[ignored].span, repeated);
     }
     for (index, symbol) in symbols.list.iter().enumerate() {
         if !symbol.is_terminal() && symbol.parameters.is_empty() && !symbol.bodies.is_empty() {
@@ -97,21 +99,9 @@ impl Lowering<'_, '_, '_> {
         let body = self.grammar.sequence([start, self.ignored]);
         self.grammar.start = match *self.grammar.expr(body) {
             Expr::Rule(rule) => rule,
-            _ => self.define(name, span, body),
+            _ => self.grammar.add_rule(name, span, body),
         };
         Ok(())
-    }
-
-    fn define(&mut self, name: &str, span: Span, body: ExprId) -> RuleId {
-        let rule = self.grammar.declare(name, span);
-        self.grammar.define(rule, body);
-        rule
-    }
-
-    /// A call to a new rule.
-    fn rule(&mut self, name: &str, span: Span, body: ExprId) -> ExprId {
-        let rule = self.define(name, span, body);
-        self.grammar.call(rule)
     }
 
     fn fault(&mut self, span: Span, error: Error) -> ExprId {
@@ -135,8 +125,9 @@ impl Lowering<'_, '_, '_> {
         } else if let Some(node) = self.terminal_nodes[instance.0] {
             self.terminal(symbol.name, symbol.span, node)?
         } else if symbol.is_terminal() || symbol.bodies.is_empty() {
+            let comes = if symbol.bodies.is_empty() { "comes" } else { "holds a name that comes" };
             let message = format!(
-                "`{name}` comes from `%declare`: code outside the grammar makes it, as for \
+                "`{name}` {comes} from `%declare`: code outside the grammar makes it, as for \
                  indentation, which no context-free grammar can express"
             );
             self.fault(span, Error::new(ErrorKind::Unsupported, message))
@@ -160,7 +151,7 @@ impl Lowering<'_, '_, '_> {
         let context = &self.reader.context;
         match terminals::lower(&mut self.reader.tree, node, &mut self.grammar, context.budget) {
             Ok(body) => {
-                let call = self.rule(&abridged(name), span, body);
+                let call = self.grammar.call_new(abridged(name), span, body);
                 Ok(self.grammar.sequence([self.ignored, call]))
             }
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok(self.fault(span, error)),
@@ -232,17 +223,17 @@ impl Lowering<'_, '_, '_> {
         let (ref item, span) = self.reader.items[id];
         let written = self.reader.slice(span);
         self.reader.context.budget.spend(written.len() / 16)?;
-        if let Some(&expr) = self.literals.get(written) {
+        let pattern = if let Item::Pattern(node) = *item { Some(node) } else { None };
+        if let Some(&expr) = self.literals.get(&(written, pattern)) {
             return Ok(expr);
         }
-        let expr = if let Item::Pattern(node) = *item {
+        let expr = if let Some(node) = pattern {
             self.terminal(written, span, node)?
         } else {
             let bare = match *item {
                 Item::Text(ref text) => self.grammar.literal(text),
                 Item::Token { ref tokens, negated } => {
-                    let token = TokenTerminal { tokens: tokens.clone(), negated, span };
-                    self.grammar.add(Expr::Token(Box::new(token)))
+                    self.grammar.token(tokens.clone(), negated, span)
                 }
                 Item::Json(document) => {
                     let schema = self.documents[document].root();
@@ -252,7 +243,7 @@ impl Lowering<'_, '_, '_> {
             };
             self.grammar.sequence([self.ignored, bare])
         };
-        self.literals.insert(written, expr);
+        self.literals.insert((written, pattern), expr);
         Ok(expr)
     }
 }

@@ -117,6 +117,11 @@ impl<'c> Symbols<'c> {
         match (change, self.by_name.get(name).map(|&index| &mut self.list[index])) {
             (Change::New, _) => self.add(reader, symbol),
             (Change::Override, Some(earlier)) => *earlier = symbol,
+            (Change::Extend, Some(_)) if symbol.lazy => {
+                let error = syntax_error("`%extend` cannot set `lazy` or `suffix`")
+                    .with_help("they hold for the whole rule: set them where it is defined");
+                reader.context.report(span, error);
+            }
             (Change::Extend, Some(earlier)) if earlier.parameters == symbol.parameters => {
                 earlier.bodies.append(&mut symbol.bodies);
             }
@@ -244,8 +249,12 @@ fn set_attribute(
 ) {
     match reader.slice(span) {
         "capture" | "stop_capture" => {}
-        "lazy" => symbol.lazy = true,
-        "suffix" if value.is_some() => (symbol.lazy, symbol.suffix) = (true, value),
+        "lazy" if value.is_none() => symbol.lazy = true,
+        "lazy" => reader.context.report(span, syntax_error("`lazy` takes no value")),
+        "suffix" if symbol.suffix.is_none() && value.as_ref().is_some_and(|it| !it.is_empty()) => {
+            (symbol.lazy, symbol.suffix) = (true, value);
+        }
+        "suffix" => reader.context.report(span, syntax_error("a rule takes one `suffix=\"…\"`")),
         "temperature" => {
             let warning = Warning::new("ignored-attribute", "a mask cannot set the temperature");
             reader.context.warn(span, warning);

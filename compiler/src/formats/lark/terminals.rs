@@ -7,7 +7,6 @@ use super::reader::Reader;
 use super::symbols::{Symbol, Symbols};
 use super::syntax_error;
 use crate::error::{Error, ErrorKind, abridged};
-use crate::formats::regex::spell_plainly;
 use crate::grammar::{ExprId, Grammar};
 use crate::limits::Budget;
 use crate::regular::{Anchoring, Node, NodeId, Operation, Tree};
@@ -98,16 +97,13 @@ pub(super) fn lower(
     grammar: &mut Grammar,
     budget: &Budget,
 ) -> Result<ExprId, Error> {
-    let branches = tree.without_outer_anchors(node, Anchoring::Full).unwrap_or_default();
-    let branches =
-        branches.into_iter().map(|items| tree.add(Node::Sequence(items.into()))).collect();
-    let node = tree.add(Node::Choice(branches));
-    let node = tree.first_match(node, budget)?;
-    if tree.looks_outside(node, budget)? {
+    let bare = tree.drop_end_anchors(node, budget)?;
+    if tree.looks_outside(bare, budget)? {
         let message = "a lookaround, an anchor or a `\\b` in this terminal looks outside it";
         return Err(Error::new(ErrorKind::Unsupported, message).with_help(
             "there is no lexer to guide: drop it, or say in the rules what may follow",
         ));
     }
-    tree.to_expr(node, Anchoring::Full, grammar, budget, spell_plainly)
+    let node = tree.first_match(node, budget)?;
+    tree.to_expr(node, Anchoring::Full, grammar, budget, Grammar::spell_plainly)
 }
