@@ -24,7 +24,20 @@ fn one_line_break_at_the_end_is_not_part_of_the_pattern() {
         &[("a\n", &["a"], &["a\n"]), ("a\r\n", &["a"], &["a\r"]), ("a\n\n", &["a\n"], &["a"])];
     assert_languages(Regex, cases);
     assert_eq!(warnings(Regex, "a\n\n"), ["regex-line-break"]);
+    assert_eq!(warnings(Regex, "(?P<prefix>a)\nb"), ["regex-line-break"]);
     assert!(warnings(Regex, "(?x) a\n b\n").is_empty());
+}
+
+#[test]
+fn a_pattern_that_looks_like_another_format_compiles_with_a_warning() {
+    for (pattern, text) in [
+        (r#"{"type": "(cat|dog)"}"#, r#"{"type": "cat"}"#),
+        ("```json\n[0-9]+\n```", "```json\n1\n```"),
+        ("root ::= \"a\"", "root ::= \"a\""),
+    ] {
+        assert_languages(Regex, &[(pattern, &[text], &[""])]);
+        assert_eq!(warnings(Regex, pattern), ["mistaken-format"]);
+    }
 }
 
 #[test]
@@ -42,9 +55,8 @@ fn errors_name_their_cause() {
             ("(?x) a\n  (b", Syntax, "(", "g:2:3"),
             ("a^b", EmptyLanguage, "a^b", ""),
             ("/^a$/i", Syntax, "/^a$/i", "without the slashes"),
-            ("```\na+\n```\n", Syntax, "```", "Markdown fence"),
-            (r#"{"type": "object"}"#, Syntax, r#"{"type": "object"}"#, "--format json-schema"),
-            ("root ::= \"a\"", Syntax, "root ::= \"a\"", "--format gbnf"),
+            (r#"{"type": "("}"#, Syntax, r#"{"type": "("}"#, "--format json-schema"),
+            ("root ::= \"(\"", Syntax, "root ::= \"(\"", "--format gbnf"),
         ],
     );
 }

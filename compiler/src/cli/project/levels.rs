@@ -17,6 +17,7 @@ const NAMES: &[&str] = &[
     "endless-rule",
     "ignored-attribute",
     "ignored-keyword",
+    "mistaken-format",
     "narrowed-schema",
     "no-stop-id",
     "regex-line-break",
