@@ -97,6 +97,11 @@ fn each_warning_has_a_near_miss_that_is_quiet() {
             r#"{"anyOf": [{"const": 1}, {}]}"#,
         ),
         (
+            "unsatisfiable-schema",
+            r#"{"properties": {"a": {"format": "date", "const": "2020-13-01"}}}"#,
+            r#"{"properties": {"a": {"format": "date", "const": "2020-12-01"}}}"#,
+        ),
+        (
             "narrowed-schema",
             r#"{"pattern": "^(a+b)+$", "maxLength": 99999}"#,
             r#"{"pattern": "^ba+$", "maxLength": 99999}"#,
@@ -121,6 +126,22 @@ fn an_empty_schema_is_traced_to_the_property_at_fault() {
     let error = compile(&schema, &options(|_| ())).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::EmptyLanguage);
     assert_eq!(error.message(), "no value satisfies the schema at #/properties/a");
+}
+
+#[test]
+fn work_that_runs_out_in_the_automaton_names_a_rule() {
+    let schema = r#"{"type": "object", "properties": {"a": {"type": "string", "maxLength": 40}},
+        "additionalProperties": false}"#;
+    let mut options = CompileOptions::default();
+    let mut named = Vec::new();
+    for work in (0..).step_by(97) {
+        options.limits.work = work;
+        let Err(error) = compile(schema, &options) else { break };
+        named.push(error.message().contains(", in `"));
+    }
+    // The stages before the automaton and after it have no rule to name.
+    named.dedup();
+    assert!(matches!(named[..], [false, true] | [false, true, false]), "{named:?}");
 }
 
 #[test]

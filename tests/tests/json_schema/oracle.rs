@@ -14,8 +14,12 @@ const PATTERNS: [(&str, Meaning); 3] = [
     ("^[^]$", |s| s.chars().count() == 1),
 ];
 
+/// How two validators read `format: ipv4`, on the strings that occur here.
+const READINGS: [(&str, Meaning); 2] =
+    [("strict", |s| s == "1.2.3.4"), ("lax", |s| s.starts_with("1.2.3."))];
+
 fn finds(pattern: &str, text: &str) -> bool {
-    PATTERNS.iter().any(|(known, meaning)| *known == pattern && meaning(text))
+    PATTERNS.iter().chain(&READINGS).any(|(known, meaning)| *known == pattern && meaning(text))
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -278,6 +282,42 @@ fn random_schemas_accept_exactly_the_valid_values() {
         }
     }
     assert!(refused < SCHEMAS / 4, "{refused} refused");
+}
+
+#[test]
+fn random_schemas_with_a_format_accept_only_what_every_validator_does() {
+    let with_addresses = |value: Value| {
+        let text = value.to_string().replace(r#""abc""#, r#""1.2.3.4""#);
+        text.replace(r#""ab""#, r#""1.2.3.999""#).replace(r#""ba""#, r#""1.2.3.04""#)
+    };
+    let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
+    let mut disputes = 0;
+    for seed in 0..600 {
+        let mut random = Rng::with_seed(seed);
+        let format = json!({"format": "ipv4"});
+        let uses = [json!({"propertyNames": format}), json!({"items": format}), format];
+        let mut mixed = |inner: Value| {
+            let other = schema(&mut random, 1, false);
+            let condition = json!({"if": inner, "then": other});
+            let list = json!({pick(&mut random, &["allOf", "anyOf", "oneOf"]): [inner, other]});
+            let pair = if random.u8(..4) == 0 { condition } else { list };
+            pick(&mut random, &[json!({"not": pair}), json!({"properties": {"a": pair}}), pair])
+        };
+        let inner = mixed(uses[seed as usize % uses.len()].clone());
+        let root = with_addresses(mixed(inner));
+        let Ok(recognizer) = compile(&root, &options(|_| ())) else { continue };
+        let readings = READINGS.map(|(name, _)| {
+            parse(&root.replace(r#""format":"ipv4""#, &format!(r#""pattern":"{name}""#)))
+        });
+        for _ in 0..150 {
+            let value = parse(&with_addresses(value(&mut random, 2)));
+            let verdicts = readings.each_ref().map(|reading| is_valid(reading, reading, &value));
+            disputes += usize::from(verdicts[0] != verdicts[1]);
+            let accepted = texts(&value).iter().any(|text| accepts(&recognizer, text));
+            assert!(!accepted || verdicts == [true; 2], "seed {seed}: {value} under {root}");
+        }
+    }
+    assert!(disputes > 200, "{disputes} disputes");
 }
 
 #[test]

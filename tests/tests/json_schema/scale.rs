@@ -1,8 +1,8 @@
 //! Large schemas stay exact, and hostile ones end.
 
-use cfgzip::ErrorKind;
+use cfgzip::{CompileOptions, ErrorKind};
 
-use crate::{check, compile, options};
+use crate::{check, check_with, compile, options};
 
 fn joined(count: usize, item: impl Fn(usize) -> String) -> String {
     Vec::from_iter((0..count).map(item)).join(",")
@@ -33,6 +33,45 @@ fn twenty_thousand_constants() {
         joined(20_000, |n| format!("\"w{}\"", n * 7))
     );
     check(&schema, &[r#""w0""#, r#""w99995""#], &[r#""w1""#, r#""w100002""#]);
+}
+
+#[test]
+fn a_divisor_that_ends_in_twenty_thousand_zeros() {
+    let text = |first: &str, zeros: usize| format!("{first}{}", "0".repeat(zeros));
+    check(
+        r#"{"type": "integer", "multipleOf": 1e20000}"#,
+        &["0", &text("1", 20_000), &text("107", 20_001)],
+        &[&text("1", 19_999), &text("107", 19_999)],
+    );
+}
+
+#[test]
+fn two_hundred_conditions_on_one_tag() {
+    let tags = joined(200, |n| format!(r#""k{n}""#));
+    let conditions = joined(200, |n| {
+        format!(
+            r#"{{"if": {{"properties": {{"t": {{"const": "k{n}"}}}}}}, "then": {{"required": ["p{n}"]}}}}"#
+        )
+    });
+    let schema = format!(
+        r#"{{"type": "object", "properties": {{"t": {{"enum": [{tags}]}}}}, "required": ["t"], "allOf": [{conditions}]}}"#
+    );
+    let mut options = CompileOptions::default();
+    options.limits.work /= 10;
+    check_with(&options, &schema, &[r#"{"t":"k7","p7":1}"#], &[r#"{"t":"k7","p8":1}"#]);
+}
+
+#[test]
+fn a_tagged_union_keeps_nothing_for_each_pair_of_branches() {
+    let branches = joined(400, |n| {
+        format!(
+            r#"{{"type": "object", "properties": {{"t": {{"const": {n}}}}}, "required": ["t"], "maxProperties": 1}}"#
+        )
+    });
+    let mut options = CompileOptions::default();
+    options.limits.memory_bytes = 16 << 20;
+    let schema = format!(r#"{{"oneOf": [{branches}]}}"#);
+    check_with(&options, &schema, &[r#"{"t":399}"#], &[r#"{"t":400}"#]);
 }
 
 #[test]

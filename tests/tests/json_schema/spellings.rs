@@ -97,6 +97,86 @@ fn negation_is_over_values() {
 }
 
 #[test]
+fn a_constant_on_which_validators_differ_passes_neither_a_format_nor_its_negation() {
+    let (disputed, valid, invalid) = (r#""münchen.de""#, r#""a.de""#, r#""x y""#);
+    let all = [disputed, valid, invalid];
+    let listed = format!(r#""enum": [{}]"#, all.join(","));
+    for (schema, accepted) in [
+        ("{LIST, HOST}", &[valid][..]),
+        (r#"{LIST, "not": {HOST}}"#, &[invalid]),
+        (r#"{"not": {LIST, HOST}}"#, &[invalid]),
+        (r#"{"not": {"type": "string", "not": {LIST, HOST}}}"#, &[valid]),
+        (r#"{"oneOf": [{LIST}, {HOST}]}"#, &[invalid]),
+        (r#"{"oneOf": [{LIST, HOST}, {"type": "string"}]}"#, &[invalid]),
+        (r#"{"not": {"oneOf": [{LIST}, {HOST}]}}"#, &[valid]),
+        (r#"{LIST, "anyOf": [{LIST, HOST}, {"type": "string"}]}"#, &all),
+    ] {
+        let schema = schema.replace("LIST", &listed).replace("HOST", r#""format": "idn-hostname""#);
+        let rejected = Vec::from_iter(all.into_iter().filter(|text| !accepted.contains(text)));
+        check(&schema, accepted, &rejected);
+    }
+    check(
+        r#"{"properties": {"h": {"enum": ["münchen.de", "x y"]}}, "required": ["h"],
+            "if": {"properties": {"h": {"format": "idn-hostname"}}}, "then": {"required": ["port"]}}"#,
+        &[r#"{"h":"x y"}"#],
+        &[r#"{"h":"münchen.de"}"#],
+    );
+    check(
+        r#"{"enum": [["a.de"], ["a.de", "münchen.de"]],
+            "contains": {"format": "idn-hostname"}, "maxContains": 1}"#,
+        &[r#"["a.de"]"#],
+        &[r#"["a.de","münchen.de"]"#],
+    );
+}
+
+#[test]
+fn a_name_on_which_validators_differ_passes_neither_a_format_nor_its_negation() {
+    let all @ [_, valid, invalid] = [r#"{"münchen.de":1}"#, r#"{"a.de":1}"#, r#"{"x y":1}"#];
+    let listed = format!(r#""enum": [{}]"#, all.join(","));
+    for names in [r#""properties": {"münchen.de": {}, "a.de": {}, "x y": {}}"#, &listed] {
+        for (schema, accepted) in [
+            (r#"{NAMES, "propertyNames": {HOST}}"#, valid),
+            (r#"{NAMES, "propertyNames": {"not": {HOST}}}"#, invalid),
+            (r#"{NAMES, "not": {"propertyNames": {HOST}}}"#, invalid),
+            (r#"{"not": {NAMES, "propertyNames": {HOST}}}"#, invalid),
+            (r#"{"oneOf": [{NAMES}, {"propertyNames": {HOST}}]}"#, invalid),
+        ] {
+            let schema =
+                schema.replace("NAMES", names).replace("HOST", r#""format": "idn-hostname""#);
+            let rejected = Vec::from_iter(all.into_iter().filter(|&text| text != accepted));
+            check(&schema, &[accepted], &rejected);
+        }
+    }
+}
+
+#[test]
+fn an_integer_of_draft_4_has_no_fraction_or_exponent() {
+    for items in [r#"{"enum": [1, 1e20]}"#, r#"{"type": "number", "minimum": 1, "maximum": 1}"#] {
+        let schema = format!(
+            r#"{{"$schema": "http://json-schema.org/draft-04/schema#", "type": "array",
+                "items": {items}, "not": {{"items": {{"not": {{"type": "integer"}}}}}}}}"#
+        );
+        check(&schema, &["[1]"], &["[1.0]", "[1e+20]"]);
+    }
+    check(
+        r#"{"allOf": [{"properties": {"a": {"enum": [1, 2]}}}, {"properties": {"a": {"type": "integer"}}}]}"#,
+        &[r#"{"a":1}"#],
+        &[r#"{"a":1.0}"#],
+    );
+}
+
+#[test]
+fn a_keyword_for_a_type_that_cannot_occur_is_not_refused() {
+    let unique = r#"{"uniqueItems": true, "type": "array"}"#;
+    check(&format!(r#"{{"type": "string", "not": {unique}}}"#), &[r#""a""#], &["[1,1]"]);
+    let either =
+        format!(r#"{{"anyOf": [{{"not": {unique}, "type": "array"}}, {{"const": "a"}}]}}"#);
+    check(&format!(r#"{{"type": "string", "not": {either}}}"#), &[r#""b""#], &[r#""a""#]);
+    let both = format!(r#"{{"type": ["string", "array"], "not": {unique}}}"#);
+    assert!(compile(&both, &options(|_| ())).is_err());
+}
+
+#[test]
 fn numbers_are_exact_at_any_size() {
     check(
         r#"{"type": "integer", "exclusiveMinimum": -1e30, "maximum": 18446744073709551617}"#,

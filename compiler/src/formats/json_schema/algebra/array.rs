@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::values::{Cases, Shape};
+use super::expand::{Cases, Shape};
 use super::{Algebra, Constant, ConstantId, Problem, Stop, TermId, lower_max, outside};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
-use super::{Algebra, TermId};
+use super::{Algebra, TermId, Types};
 use crate::error::Error;
 use crate::formats::json_schema::report::Place;
 
@@ -13,6 +13,8 @@ use crate::formats::json_schema::report::Place;
 pub(crate) enum Problem {
     /// Reported when the keyword was read.
     Reported,
+    /// Validators differ on the shapes' values. They are not generated, so this is no error.
+    Disputed,
     TooManyCases,
     RepeatedItems,
     UniqueItems,
@@ -28,7 +30,7 @@ impl Problem {
     /// The keywords that may be at fault, the reason, and a way out.
     pub fn explain(self) -> Option<(&'static [&'static str], &'static str, &'static str)> {
         Some(match self {
-            Self::Reported => return None,
+            Self::Reported | Self::Disputed => return None,
             Self::TooManyCases => (
                 &[
                     "oneOf",
@@ -92,6 +94,21 @@ impl Problem {
                 "put the length into the pattern",
             ),
         })
+    }
+}
+
+/// A part of `term` was left out, so the shapes of one type hold too many values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Doubt {
+    pub term: TermId,
+    pub problem: Problem,
+    /// One of [`Types::SHAPED`].
+    pub of: Types,
+}
+
+impl Doubt {
+    pub(super) fn of_each_type(term: TermId, problem: Problem) -> [Self; 4] {
+        Types::SHAPED.map(|of| Self { term, problem, of })
     }
 }
 

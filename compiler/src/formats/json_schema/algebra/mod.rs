@@ -7,6 +7,7 @@
 mod array;
 mod constant;
 mod doubt;
+mod expand;
 mod number;
 mod object;
 mod string;
@@ -20,11 +21,12 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::array::{ArrayShape, Contains};
 pub(super) use self::constant::{Constant, ConstantId, Constants};
-pub(super) use self::doubt::{Problem, Stop};
+pub(super) use self::doubt::{Doubt, Problem, Stop};
 pub(super) use self::number::{Bound, Divisor, NumberShape};
 pub(super) use self::object::{KeyRule, ObjectShape, Property};
 pub(super) use self::string::StringShape;
 pub(super) use self::term::{Term, TermId, Types};
+pub(super) use self::validate::Verdict;
 pub(super) use self::values::Values;
 use super::report::Place;
 use crate::limits::Budget;
@@ -36,6 +38,9 @@ pub(super) struct Algebra<'a> {
     pub constants: Constants<'a>,
     /// The patterns that were read, with their languages.
     pub patterns: Vec<(Arc<Language>, Pattern)>,
+    /// Whether some `type: integer` is from draft 4, where `1.0` fails it. Sets of values cannot
+    /// tell `1.0` from `1`, so an integer that is known to pass must then be written plainly.
+    pub has_draft4_integers: bool,
     terms: Vec<term::Entry>,
     ids: FxHashMap<Term, TermId>,
     /// What each [`Term::Reference`] stands for.
@@ -43,7 +48,7 @@ pub(super) struct Algebra<'a> {
     /// The schemas that each term was read from.
     origins: FxHashMap<TermId, Vec<Place<'a>>>,
     /// Whether a constant satisfies a term.
-    verdicts: FxHashMap<(TermId, ConstantId), bool>,
+    verdicts: FxHashMap<(TermId, ConstantId), Verdict>,
     /// How many emptiness tests are under way, one inside another.
     probe_depth: usize,
 }
@@ -54,6 +59,7 @@ impl<'a> Algebra<'a> {
             budget,
             constants: Constants::new(),
             patterns: Vec::new(),
+            has_draft4_integers: false,
             terms: Vec::new(),
             ids: FxHashMap::default(),
             targets: Vec::new(),

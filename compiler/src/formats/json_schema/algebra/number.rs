@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use super::values::{Cases, Shape};
+use super::expand::{Cases, Shape};
 use super::{Algebra, Constant, ConstantId, Stop};
 use crate::json::Decimal;
 
@@ -66,6 +66,12 @@ impl NumberShape {
 
     pub fn has_only_integers(&self) -> bool {
         self.divisors.iter().any(|&(divisor, wanted)| wanted && divisor.exponent >= 0)
+    }
+
+    /// The one member, if both bounds are the same integer.
+    pub fn only_integer(&self) -> Option<&Decimal> {
+        let bound = self.lower.as_ref().filter(|_| self.lower == self.upper)?;
+        Some(&bound.value).filter(|value| value.is_integer() && self.contains(value))
     }
 
     pub fn contains(&self, number: &Decimal) -> bool {

@@ -8,8 +8,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::values::{Cases, Shape};
-use super::{Algebra, Constant, ConstantId, Problem, Stop, TermId, lower_max, outside};
+use super::expand::{Cases, Shape};
+use super::{
+    Algebra, Constant, ConstantId, Problem, Stop, Term, TermId, Verdict, lower_max, outside,
+};
 use crate::error::Error;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -93,9 +95,17 @@ impl ObjectShape {
     fn other(&self, name: ConstantId, algebra: &mut Algebra<'_>) -> Result<Property, Error> {
         let mut value = TermId::ANY;
         for rule in &self.others {
-            if rule.keys == TermId::ANY || algebra.satisfies(rule.keys, name)? {
-                value = algebra.and(value, rule.value);
-            }
+            let applies = match rule.keys {
+                TermId::ANY => Verdict::Valid,
+                keys => algebra.satisfies(keys, name)?,
+            };
+            let exempt = match applies {
+                Verdict::Invalid => continue,
+                Verdict::Disputed => algebra.add(Term::Disputed(rule.keys, name)),
+                Verdict::Valid => TermId::NOTHING,
+            };
+            let asked = algebra.any_of(&[rule.value, exempt]);
+            value = algebra.and(value, asked);
         }
         Ok(Property::undeclared(name, value, false))
     }
@@ -169,13 +179,15 @@ impl ObjectShape {
             (_, true) => position[&their.name],
             _ => usize::MAX,
         });
-        let join = |[own, their]: [Property; 2]| Property {
-            name: own.name,
-            value: algebra.and(own.value, their.value),
-            required: own.required || their.required,
-            declared: own.declared || their.declared,
-        };
-        let mut shape = Self::with(pairs.into_iter().map(join).collect());
+        let mut shape = Self::with(Vec::with_capacity(pairs.len()));
+        for [own, their] in pairs {
+            shape.properties.push(Property {
+                name: own.name,
+                value: algebra.narrow(own.value, their.value)?,
+                required: own.required || their.required,
+                declared: own.declared || their.declared,
+            });
+        }
         algebra.budget.spend(self.others.len() * other.others.len())?;
         shape.others.extend(&self.others);
         shape.others.extend(other.others.iter().filter(|rule| !self.others.contains(rule)));
@@ -323,7 +335,7 @@ impl Algebra<'_> {
 
     fn has_no_strings(&mut self, term: TermId) -> Result<bool, Error> {
         let Some(values) = self.probe(term)? else { return Ok(false) };
-        let is_string = |&id: &ConstantId| self.constants.text(id).is_some();
-        Ok(values.strings.is_empty() && !values.constants.iter().any(is_string))
+        let is_string = |id| self.constants.text(id).is_some();
+        Ok(values.strings.is_empty() && !values.listed().any(is_string))
     }
 }

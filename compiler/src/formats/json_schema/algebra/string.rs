@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
-use super::values::{Cases, Shape};
-use super::{Algebra, ConstantId, Constants, Problem, Stop, lower_max, outside, within};
+use super::expand::{Cases, Shape};
+use super::{Algebra, ConstantId, Constants, Problem, Stop, Verdict, lower_max, outside, within};
 use crate::error::Error;
 use crate::limits::Budget;
 use crate::regular::Language;
@@ -39,8 +39,11 @@ impl StringShape {
         Self { language: Arc::new(language), ..Self::default() }
     }
 
-    pub fn contains(&self, id: ConstantId, text: &str) -> bool {
-        self.language.accepts(text) && self.may_contain(id, text)
+    pub fn judge(&self, id: ConstantId, text: &str) -> Verdict {
+        match self.may_contain(id, text) {
+            true if self.disputed.is_some() && !self.language.accepts(text) => Verdict::Disputed,
+            is_member => is_member.into(),
+        }
     }
 
     fn may_contain(&self, id: ConstantId, text: &str) -> bool {

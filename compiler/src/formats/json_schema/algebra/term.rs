@@ -32,6 +32,8 @@ impl Types {
     pub const ARRAY: Self = Self(32);
     pub const OBJECT: Self = Self(64);
     pub const ALL: Self = Self(127);
+    /// The types that have shapes.
+    pub const SHAPED: [Self; 4] = [Self::NUMBER, Self::STRING, Self::ARRAY, Self::OBJECT];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::NAMES.iter().position(|&known| known == name).map(|index| Self(1 << index))
@@ -50,8 +52,11 @@ impl Types {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Term {
     Types(Types),
-    /// Sorted.
-    Constants(Rc<[ConstantId]>),
+    Constants {
+        sorted: Rc<[ConstantId]>,
+        /// As in [`Values`](super::Values).
+        typed_integer: bool,
+    },
     Number(Rc<NumberShape>),
     String(Rc<StringShape>),
     Array(Rc<ArrayShape>),
@@ -65,6 +70,8 @@ pub(crate) enum Term {
     Reference(usize),
     /// A keyword that has been reported. Every value satisfies both it and its negation.
     Unenforced,
+    /// Every value if the constant fails the term, and none if it passes. Validators differ on that.
+    Disputed(TermId, ConstantId),
 }
 
 pub(super) struct Entry {
@@ -136,18 +143,14 @@ impl Algebra<'_> {
         let mut constants = Vec::from_iter(constants);
         constants.sort_unstable();
         constants.dedup();
-        self.add(Term::Constants(constants.into()))
+        self.add(Term::Constants { sorted: constants.into(), typed_integer: false })
     }
 
     /// The term for one constant inside another. An integer there is never written with `.0`,
     /// since a `type` that it was validated against may forbid that.
     pub fn only_nested(&mut self, constant: ConstantId) -> TermId {
-        let term = self.one_of_constants([constant]);
-        if !self.constants.get(constant).types().has(Types::INTEGER) {
-            return term;
-        }
-        let integers = self.add(Term::Types(Types::INTEGER));
-        self.and(term, integers)
+        let typed_integer = self.constants.get(constant).types().has(Types::INTEGER);
+        self.add(Term::Constants { sorted: [constant].into(), typed_integer })
     }
 
     pub fn and(&mut self, a: TermId, b: TermId) -> TermId {

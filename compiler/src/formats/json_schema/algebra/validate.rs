@@ -5,10 +5,55 @@ use rustc_hash::FxHashMap;
 use super::{Algebra, Constant, ConstantId, Term, TermId, within};
 use crate::error::Error;
 
+/// Whether a value satisfies a term. The lower of two verdicts is their *and*, the higher their *or*.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Invalid,
+    /// Validators differ, as they do at the edges of a format.
+    Disputed,
+    Valid,
+}
+
+impl Verdict {
+    /// Whether from `min` to `max` of the verdicts are valid.
+    pub(super) fn count(verdicts: impl Iterator<Item = Self>, min: u64, max: Option<u64>) -> Self {
+        let (mut fewest, mut most) = (0, 0);
+        for verdict in verdicts {
+            fewest += u64::from(verdict == Self::Valid);
+            most += u64::from(verdict != Self::Invalid);
+        }
+        if most < min || !within(fewest, 0, max) {
+            Self::Invalid
+        } else if fewest < min || !within(most, 0, max) {
+            Self::Disputed
+        } else {
+            Self::Valid
+        }
+    }
+}
+
+impl From<bool> for Verdict {
+    fn from(is_valid: bool) -> Self {
+        if is_valid { Self::Valid } else { Self::Invalid }
+    }
+}
+
+impl std::ops::Not for Verdict {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::Invalid => Self::Valid,
+            Self::Disputed => Self::Disputed,
+            Self::Valid => Self::Invalid,
+        }
+    }
+}
+
 type Question = (TermId, ConstantId);
 
 impl Algebra<'_> {
-    pub fn satisfies(&mut self, term: TermId, constant: ConstantId) -> Result<bool, Error> {
+    pub fn satisfies(&mut self, term: TermId, constant: ConstantId) -> Result<Verdict, Error> {
         let (mut question, mut waiting) = ((term, constant), Vec::new());
         loop {
             // An answer that relied on open questions is worked out again once they are settled.
@@ -17,7 +62,7 @@ impl Algebra<'_> {
                 asked += 1;
                 self.verdicts.get(&(term, constant)).copied().unwrap_or_else(|| {
                     open.push((term, constant));
-                    false
+                    Verdict::Invalid
                 })
             });
             self.budget.spend(8 + 2 * asked)?;
@@ -40,48 +85,57 @@ impl Algebra<'_> {
     }
 
     /// Asks all its questions whatever their answers, so that two rounds settle it.
-    fn judge(&self, (term, id): Question, ask: &mut dyn FnMut(TermId, ConstantId) -> bool) -> bool {
+    fn judge(
+        &self,
+        (term, id): Question,
+        ask: &mut dyn FnMut(TermId, ConstantId) -> Verdict,
+    ) -> Verdict {
         let operands = self.operands(term);
-        let matches = operands.iter().filter(|&&operand| ask(operand, id)).count();
+        let mut matches =
+            |min, max| Verdict::count(operands.iter().map(|&operand| ask(operand, id)), min, max);
         match (self.term(term), self.constants.get(id)) {
-            (Term::All(_) | Term::Reference(_), _) => matches == operands.len(),
-            (Term::AnyOf(_), _) => matches > 0,
-            (Term::OneOf(_), _) => matches == 1,
-            (Term::Not(_), _) => matches == 0,
-            (Term::Types(types), constant) => types.has(constant.types()),
-            (Term::Constants(list), _) => list.binary_search(&id).is_ok(),
-            (Term::Number(shape), Constant::Number(number)) => shape.contains(number),
-            (Term::String(shape), Constant::String(text)) => shape.contains(id, text),
+            (Term::All(_) | Term::Reference(_), _) => matches(operands.len() as u64, None),
+            (Term::AnyOf(_), _) => matches(1, None),
+            (Term::OneOf(_), _) => matches(1, Some(1)),
+            (Term::Not(_), _) => matches(0, Some(0)),
+            (Term::Disputed(..), _) => Verdict::Disputed,
+            (Term::Types(types), constant) => types.has(constant.types()).into(),
+            (Term::Constants { sorted, .. }, _) => sorted.binary_search(&id).is_ok().into(),
+            (Term::Number(shape), Constant::Number(number)) => shape.contains(number).into(),
+            (Term::String(shape), Constant::String(text)) => shape.judge(id, text),
             (Term::Array(shape), Constant::Array(items)) => {
-                let mut valid = within(items.len() as u64, shape.min, shape.max);
+                let mut verdict = Verdict::from(within(items.len() as u64, shape.min, shape.max));
                 for (index, &item) in items.iter().enumerate() {
-                    valid &= ask(shape.item(index), item);
+                    verdict = verdict.min(ask(shape.item(index), item));
                 }
                 for contains in &shape.contains {
                     let counted = items.iter().skip(contains.from);
-                    let count = counted.filter(|&&item| ask(contains.item, item)).count();
-                    valid &= within(count as u64, contains.min, contains.max);
+                    let counted = counted.map(|&item| ask(contains.item, item));
+                    verdict = verdict.min(Verdict::count(counted, contains.min, contains.max));
                 }
                 let mut sorted = items.to_vec();
                 sorted.sort_unstable();
-                valid && !(shape.unique && sorted.windows(2).any(|pair| pair[0] == pair[1]))
+                let repeats = shape.unique && sorted.windows(2).any(|pair| pair[0] == pair[1]);
+                verdict.min((!repeats).into())
             }
             // Shapes in terms are as written, so they exclude no other shapes.
             (Term::Object(shape), Constant::Object(members)) => {
-                let mut valid = within(members.len() as u64, shape.min, shape.max);
+                let mut verdict = Verdict::from(within(members.len() as u64, shape.min, shape.max));
                 let mut others: FxHashMap<_, _> = members.iter().copied().collect();
                 for property in &shape.properties {
-                    let value = others.remove(&property.name);
-                    valid &= value.map_or(!property.required, |value| ask(property.value, value));
+                    verdict = verdict.min(match others.remove(&property.name) {
+                        Some(value) => ask(property.value, value),
+                        None => (!property.required).into(),
+                    });
                 }
                 for (name, value) in others {
                     for rule in &shape.others {
-                        valid &= !ask(rule.keys, name) | ask(rule.value, value);
+                        verdict = verdict.min(ask(rule.value, value).max(!ask(rule.keys, name)));
                     }
                 }
-                valid
+                verdict
             }
-            _ => true,
+            _ => Verdict::Valid,
         }
     }
 }

@@ -26,7 +26,7 @@ impl<'a> Reader<'a, '_, '_> {
         let mut parts = Vec::new();
         for &keyword in &keywords.0 {
             let part = match keyword.name() {
-                "type" => self.types(keyword)?,
+                "type" => self.types(keyword, schema.draft)?,
                 "enum" if !keyword.value.is_array() => self.invalid(keyword, "an array")?,
                 "enum" => self.constants(keyword.children())?,
                 "const" => self.constants([keyword])?,
@@ -84,7 +84,7 @@ impl<'a> Reader<'a, '_, '_> {
         }
     }
 
-    fn types(&mut self, keyword: Place<'a>) -> Result<TermId, Error> {
+    fn types(&mut self, keyword: Place<'a>, draft: Draft) -> Result<TermId, Error> {
         let one = (!keyword.value.is_array()).then_some(keyword);
         let mut types = Types::default();
         for place in one.into_iter().chain(keyword.children()) {
@@ -102,6 +102,7 @@ impl<'a> Reader<'a, '_, '_> {
             };
             types = types.with(named);
         }
+        self.algebra.has_draft4_integers |= draft == Draft::V4 && types.has(Types::INTEGER);
         Ok(self.algebra.add(Term::Types(types)))
     }
 

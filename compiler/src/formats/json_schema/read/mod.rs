@@ -223,7 +223,7 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn warn_of_unsatisfiable(&mut self) -> Result<(), Error> {
         for &(term, place) in &self.satisfiable {
-            if self.algebra.is_empty(term)? {
+            if self.algebra.is_empty(term)? || self.algebra.is_only_disputed(term)? {
                 self.report.warn(
                     "unsatisfiable-schema",
                     place,

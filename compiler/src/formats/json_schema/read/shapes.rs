@@ -8,7 +8,7 @@ use super::{Keywords, Reader, formats};
 use crate::error::{Error, ErrorKind};
 use crate::formats::json_schema::algebra::{
     ArrayShape, Bound, Constant, Contains, Divisor, KeyRule, NumberShape, ObjectShape, Property,
-    StringShape, Term, TermId,
+    StringShape, Term, TermId, Verdict,
 };
 use crate::formats::json_schema::report::Place;
 use crate::json::Decimal;
@@ -264,7 +264,7 @@ impl<'a> Reader<'a, '_, '_> {
         for mut property in
             required.into_iter().filter(|property| undeclared.contains(&property.name))
         {
-            if !self.algebra.satisfies(matched, property.name)? {
+            if self.algebra.satisfies(matched, property.name)? == Verdict::Invalid {
                 property.value = value;
             }
             shape.properties.push(property);

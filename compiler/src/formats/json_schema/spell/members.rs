@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use super::{Shape, Speller, Subject, character, rule};
 use crate::error::Error;
-use crate::formats::json_schema::algebra::{ConstantId, ObjectShape, Property, Stop, TermId};
+use crate::formats::json_schema::algebra::{
+    ConstantId, Doubt, ObjectShape, Property, Stop, TermId,
+};
 use crate::formats::json_schema::options::KeyOrder;
 use crate::grammar::{ExprId, Grammar};
 
@@ -160,7 +162,7 @@ impl Speller<'_, '_, '_> {
     /// The strings of a term that are not among the sorted `names`.
     fn other_keys(&mut self, keys: TermId, names: &[ConstantId]) -> Result<ExprId, Error> {
         let values = self.algebra.values(keys)?;
-        for &(term, problem) in &values.doubts {
+        for &Doubt { term, problem, .. } in &values.doubts {
             self.give_up(Subject { term, ..self.subject }, problem)?;
         }
         let mut options = Vec::new();

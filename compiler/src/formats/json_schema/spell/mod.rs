@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use self::character::Characters;
 use self::whitespace::Punctuation;
 use super::algebra::{
-    Algebra, ArrayShape, Constant, ConstantId, NumberShape, ObjectShape, Problem, Stop,
+    Algebra, ArrayShape, Constant, ConstantId, Doubt, NumberShape, ObjectShape, Problem, Stop,
     StringShape, TermId, Values,
 };
 use super::options::{JsonOptions, KeyOrder};
@@ -118,12 +118,11 @@ impl<'a> Speller<'a, '_, '_> {
     }
 
     fn union(&mut self, values: &Values, subject: Subject<'a>) -> Result<ExprId, Error> {
-        for &(term, problem) in &values.doubts {
+        for &Doubt { term, problem, .. } in &values.doubts {
             self.give_up(Subject { term, ..subject }, problem)?;
         }
-        if self.report.has_errors()
-            && values.doubts.iter().any(|doubt| doubt.1 == Problem::TooManyCases)
-        {
+        let has = |problem| values.doubts.iter().any(|doubt| doubt.problem == problem);
+        if self.report.has_errors() && has(Problem::TooManyCases) {
             // The grammar will not be used, and its many cases are slow to spell.
             return self.value(TermId::ANY);
         }
@@ -135,7 +134,8 @@ impl<'a> Speller<'a, '_, '_> {
             .chain(values.strings.iter().cloned().map(Shape::String))
             .chain(values.arrays.iter().cloned().map(Shape::Array))
             .chain(values.objects.iter().cloned().map(Shape::Object));
-        for shape in shapes {
+        let are_sure = !has(Problem::Disputed);
+        for shape in shapes.filter(|_| are_sure) {
             options.push(self.shape(shape, subject)?);
         }
         let choice = self.grammar.choice(options.iter().copied());
@@ -179,7 +179,12 @@ impl<'a> Speller<'a, '_, '_> {
     fn body(&mut self, mut shape: Shape) -> Result<ExprId, Error> {
         loop {
             let spelled = match &shape {
-                Shape::Number(shape) => number::spell(shape, self.grammar, self.algebra.budget),
+                Shape::Number(shape) => match shape.only_integer() {
+                    Some(only) if self.algebra.has_draft4_integers => {
+                        Ok(number::constant(only, true, self.grammar))
+                    }
+                    _ => number::spell(shape, self.grammar, self.algebra.budget),
+                },
                 Shape::String(shape) => self.string(shape),
                 Shape::Array(shape) => self.array(shape),
                 Shape::Object(shape) => self.object(shape),
@@ -214,7 +219,10 @@ impl<'a> Speller<'a, '_, '_> {
         Ok(match self.algebra.constants.get(id).clone() {
             Constant::Null => self.grammar.literal("null"),
             Constant::Bool(value) => self.grammar.literal(value.to_string()),
-            Constant::Number(number) => number::constant(&number, typed_integer, self.grammar),
+            Constant::Number(number) => {
+                let must_be_plain = self.algebra.has_draft4_integers && number.is_integer();
+                number::constant(&number, typed_integer || must_be_plain, self.grammar)
+            }
             Constant::String(text) => self.grammar.literal(character::quoted(text)),
             Constant::Array(items) => {
                 let shape = ArrayShape::exactly(&items, self.algebra);

@@ -158,8 +158,8 @@ struct State {
 /// The digits so far, modulo a divisor's significand.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Remainder {
-    /// The last zeros are held back, as many as the divisor ends in.
-    Open { rest: u64, zeros: i64 },
+    /// `all` is of all the digits. `rest` holds back the last `zeros`, as many as the divisor ends in.
+    Open { all: u64, rest: u64, zeros: i64 },
     /// Only zeros may follow, or the number is no multiple.
     Settled { is_multiple: bool },
 }
@@ -173,14 +173,14 @@ impl Remainder {
             Self::Settled { is_multiple } => {
                 Self::Settled { is_multiple: is_multiple && digit == 0 }
             }
-            Self::Open { rest, zeros } if digit == 0 && zeros < by.exponent => {
-                Self::Open { rest, zeros: zeros + 1 }
+            Self::Open { all, rest, zeros } => {
+                let all = shift(all, digit);
+                match digit {
+                    0 if zeros < by.exponent => Self::Open { all, rest, zeros: zeros + 1 },
+                    0 => Self::Open { all, rest: shift(rest, 0), zeros },
+                    _ => Self::Open { all, rest: all, zeros: 0 },
+                }
             }
-            Self::Open { rest, zeros } if digit == 0 => Self::Open { rest: shift(rest, 0), zeros },
-            Self::Open { rest, zeros } => Self::Open {
-                rest: shift((0..zeros).fold(rest, |rest, _| shift(rest, 0)), digit),
-                zeros: 0,
-            },
         }
     }
 
@@ -188,7 +188,7 @@ impl Remainder {
     fn is_multiple(self, decimals: i64, by: Divisor) -> bool {
         let padding = (-by.exponent - decimals).clamp(0, 64);
         match (0..padding).fold(self, |remainder, _| remainder.push(0, by)) {
-            Self::Open { rest, zeros } => rest == 0 && zeros >= by.exponent,
+            Self::Open { rest, zeros, .. } => rest == 0 && zeros >= by.exponent,
             Self::Settled { is_multiple } => is_multiple,
         }
     }
@@ -218,7 +218,7 @@ impl<'s> Digits<'s> {
         let mut machine = Machine::new(State {
             position: Position::Whole(0),
             orders: [Equal; 2],
-            remainders: vec![Remainder::Open { rest: 0, zeros: 0 }; self.divisors.len()],
+            remainders: vec![Remainder::Open { all: 0, rest: 0, zeros: 0 }; self.divisors.len()],
         });
         while let Some(state) = machine.explore() {
             budget.spend(200 * (1 + self.divisors.len()))?;
@@ -285,8 +285,11 @@ impl<'s> Digits<'s> {
             }
         }
         if state.position == Position::Zero {
-            let zero =
-                |&(by, _): &(Divisor, bool)| Remainder::Open { rest: 0, zeros: by.exponent.max(0) };
+            let zero = |&(by, _): &(Divisor, bool)| Remainder::Open {
+                all: 0,
+                rest: 0,
+                zeros: by.exponent.max(0),
+            };
             next.remainders = self.divisors.iter().map(zero).collect();
         }
         next

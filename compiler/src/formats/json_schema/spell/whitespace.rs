@@ -31,15 +31,17 @@ impl Punctuation {
             Whitespace::Flexible => {
                 let blank = grammar.chars([(' ', ' '), ('\t', '\t')]);
                 let longest = options.longest_gap.unwrap_or(u64::MAX);
-                let [unix, windows] = ["\n", "\r\n"].map(|end| {
-                    let Some(room) = longest.checked_sub(end.len() as u64) else {
-                        return Grammar::NOTHING;
-                    };
-                    let indent = grammar.repeat(blank, 0, Some(room.min(DEEPEST_INDENT)));
-                    let line = [grammar.literal(end), indent];
-                    grammar.sequence(line)
-                });
-                let gap = grammar.choice([Grammar::EMPTY, space, unix, windows]);
+                let indent =
+                    |end: &str| Some(longest.checked_sub(end.len() as u64)?.min(DEEPEST_INDENT));
+                let mut options = vec![Grammar::EMPTY, space];
+                // Both line breaks share one indent where they can, which halves the states.
+                for ends in ["\n", "\r\n"].chunk_by(|a, b| indent(a) == indent(b)) {
+                    let Some(deepest) = indent(ends[0]) else { continue };
+                    let ends = Vec::from_iter(ends.iter().map(|&end| grammar.literal(end)));
+                    let line = [grammar.choice(ends), grammar.repeat(blank, 0, Some(deepest))];
+                    options.push(grammar.sequence(line));
+                }
+                let gap = grammar.choice(options);
                 (rule(grammar, "whitespace", span, gap), grammar.repeat(space, 0, Some(1)))
             }
             Whitespace::Unbounded => {
