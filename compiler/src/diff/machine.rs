@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
 
+use crate::dfa::{Edge, push_joined};
 use crate::error::Error;
 use crate::intern::Lists;
 use crate::limits::Budget;
@@ -13,8 +14,8 @@ pub(super) type StateId = u32;
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct State {
     pub accepting: bool,
-    /// (first symbol, last symbol, target), in order.
-    pub edges: Vec<(u32, u32, StateId)>,
+    /// Sorted.
+    pub edges: Vec<Edge>,
     /// (the callee's start, where to go on).
     pub calls: Vec<(StateId, StateId)>,
 }
@@ -59,13 +60,10 @@ impl State {
     /// The state with blocks for targets, in a form in which equal behaviour compares equal.
     fn renamed(&self, blocks: &[StateId]) -> Self {
         let block = |state: StateId| blocks[state as usize];
-        let mut edges: Vec<_> =
-            self.edges.iter().map(|&(lo, hi, to)| (lo, hi, block(to))).collect();
-        edges.dedup_by(|next, kept| {
-            let joins = next.2 == kept.2 && next.0 == kept.1 + 1;
-            kept.1 = if joins { next.1 } else { kept.1 };
-            joins
-        });
+        let mut edges = Vec::with_capacity(self.edges.len());
+        for edge in &self.edges {
+            push_joined(&mut edges, 0, Edge { to: block(edge.to), ..*edge });
+        }
         let mut calls: Vec<_> =
             self.calls.iter().map(|&(callee, to)| (block(callee), block(to))).collect();
         calls.sort_unstable();
@@ -84,7 +82,11 @@ fn append(states: &mut Vec<State>, automaton: &Automaton<'_>, letter_shift: u32)
             let bytes = (edge.lo, edge.hi.min(FIRST_LETTER - 1));
             let letters = (edge.lo.max(FIRST_LETTER), edge.hi);
             let parts = [bytes, letters].into_iter().filter(|(lo, hi)| lo <= hi);
-            edges.extend(parts.map(|(lo, hi)| (shifted(lo), shifted(hi), base + edge.to)));
+            edges.extend(parts.map(|(lo, hi)| Edge {
+                lo: shifted(lo),
+                hi: shifted(hi),
+                to: base + edge.to,
+            }));
         }
         let calls = automaton.calls_of(id).iter();
         let calls =
@@ -98,7 +100,7 @@ fn append(states: &mut Vec<State>, automaton: &Automaton<'_>, letter_shift: u32)
 /// calls lead to bisimilar states. Such states accept the same texts.
 fn bisimulation(states: &[State], budget: &Budget) -> Result<Vec<StateId>, Error> {
     let names = (0..).zip(states).flat_map(|(id, state)| {
-        let targets = state.edges.iter().map(|&(.., to)| to);
+        let targets = state.edges.iter().map(|edge| edge.to);
         targets
             .chain(state.calls.iter().flat_map(|&(callee, to)| [callee, to]))
             .map(move |named| (named, id))

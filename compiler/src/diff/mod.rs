@@ -68,7 +68,7 @@ pub(crate) fn compare(
 
 /// Without a vocabulary, all the token terminals of a grammar that have no spelling are one letter.
 /// Two grammars' letters are surely the same only if each is the same single terminal, or if the
-/// grammars are the same text.
+/// grammars are the same text, read with the same options.
 fn have_same_letters(old: &Recognizer, new: &Recognizer, budget: &Budget) -> bool {
     let terminals = |recognizer: &Recognizer| {
         let manifest = Some(recognizer.manifest())
@@ -87,7 +87,9 @@ fn have_same_letters(old: &Recognizer, new: &Recognizer, budget: &Budget) -> boo
         findings.errors.is_empty().then(|| unspelled.collect::<FxHashSet<_>>())
     };
     terminals(old).is_some_and(|ours| {
-        let is_same_text = old.manifest().source == new.manifest().source;
-        (ours.len() == 1 || is_same_text) && terminals(new) == Some(ours)
+        let [before, after] = [old, new].map(Recognizer::manifest);
+        let is_same =
+            before.source == after.source && before.options().ok() == after.options().ok();
+        (ours.len() == 1 || is_same) && terminals(new) == Some(ours)
     })
 }

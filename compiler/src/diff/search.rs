@@ -276,8 +276,8 @@ impl<'a> Search<'a> {
                 pending
                     .push((callee, if is_tail_call { stack } else { self.stacks.push(to, stack) }));
             }
-            moves.has_letter |= state.edges.last().is_some_and(|&(_, hi, _)| hi >= FIRST_LETTER);
-            moves.edges.extend(state.edges.iter().map(|&(lo, hi, to)| (lo, hi, (to, stack))));
+            moves.has_letter |= state.edges.last().is_some_and(|edge| edge.hi >= FIRST_LETTER);
+            moves.edges.extend(state.edges.iter().map(|edge| (edge.lo, edge.hi, (edge.to, stack))));
         }
         Ok(Some(moves))
     }

@@ -107,6 +107,19 @@ fn equality_is_claimed_only_with_a_proof() {
 }
 
 #[test]
+fn two_start_rules_of_one_text_are_different_grammars() {
+    let source = Source::new("g.gbnf", "a ::= <[1]>\nb ::= <[2]>");
+    let [a, b] = ["a", "b"].map(|start| {
+        let mut options = CompileOptions::default();
+        options.grammar.start = Some(start.into());
+        Recognizer::new(&source, &options).unwrap()
+    });
+    let lost = |new| compare([&a, new], STEPS, &CompileOptions::default()).unwrap().lost;
+    assert_eq!(lost(&a), Answer::None);
+    assert!(matches!(lost(&b), Answer::NoneFound { .. }));
+}
+
+#[test]
 fn every_claim_holds_on_all_short_texts_of_random_grammars() {
     fn rules(random: &mut Rng) -> Vec<String> {
         let atoms = ["\"a\"", "\"b\"", "\"a\"", "[ab]", "\"\"", "root", "x", "y"];
