@@ -11,7 +11,7 @@ use super::nullable::nullable_exprs;
 use crate::error::Error;
 use crate::grammar::{Expr, ExprId, Grammar, RuleId};
 use crate::limits::Budget;
-use crate::source::Span;
+use crate::source::{Source, Span};
 
 /// Counts up to this are written out, which makes the fastest masks.
 const MAX_UNROLLED: u64 = 256;
@@ -39,6 +39,7 @@ pub(super) struct Counted<'g> {
 
 pub(super) fn split_large_repeats<'g>(
     grammar: &'g Grammar,
+    source: &Source,
     budget: &Budget,
 ) -> Result<Counted<'g>, Error> {
     let roles = vec![Role::Written; grammar.rules.len()];
@@ -51,10 +52,10 @@ pub(super) fn split_large_repeats<'g>(
     let mut builder = Builder { grammar: grammar.clone(), roles, ladders: FxHashMap::default() };
     for (id, expr) in grammar.exprs.iter().enumerate() {
         if let (&Expr::Repeat { item, min, max }, true) = (expr, large[id]) {
-            budget.spend(2_000)?;
             // Empty items make up any count, so only the others are counted.
             let min = if nullable[item.0 as usize] { 0 } else { min };
             let owner = grammar.rule(owners[id]);
+            budget.spend(2_000).map_err(|e| e.in_rule(&owner.name, source.locate(owner.span)))?;
             let body = builder.repeat(item, min, max, (&owner.name, owner.span));
             let call = builder.rule(body, Role::Written, (&owner.name, owner.span));
             builder.grammar.exprs[id] = builder.grammar.expr(call).clone();

@@ -108,7 +108,7 @@ fn candidates(
     let mut sites = Vec::new();
     for user in modules.reachable() {
         let edges = modules.dfa(user).all_edges();
-        modules.budget.spend(1 + edges.len() / 4)?;
+        modules.budget.spend(1 + edges.len() / 4).map_err(|error| modules.blame(user, error))?;
         sites.extend(edges.iter().filter_map(|edge| Some((callee(edge)?, user, edge.to))));
     }
     sites.sort_unstable();
@@ -141,6 +141,28 @@ fn candidates(
 /// Inlines and unrolls as one step, which changes nothing when the result is too large.
 fn try_inline(modules: &mut Modules<'_>, user: u32, inlined: &[u32]) -> Result<bool, Error> {
     let max_states = MAX_STATES.max(modules.dfa(user).len());
+    let merged = match inlined {
+        // Such as module 0. The callee is minimal already.
+        &[only] if is_one_call(modules.dfa(user)) => Ok(Some(modules.dfa(only).clone())),
+        _ => modules.minimal_within(&with_copies(modules, user, inlined), 4 * max_states),
+    };
+    let merged = merged.and_then(|dfa| match dfa {
+        Some(dfa) if dfa.len() <= 2 * max_states => unroll(modules, user, dfa),
+        _ => Ok(None),
+    });
+    let merged = merged.map_err(|error| modules.blame(user, error))?;
+    let Some(dfa) = merged.filter(|dfa| dfa.len() <= max_states) else { return Ok(false) };
+    modules.list[user as usize].dfa = dfa;
+    Ok(true)
+}
+
+/// Whether a minimal DFA that has a call matches that call and nothing else.
+fn is_one_call(dfa: &Dfa) -> bool {
+    dfa.all_edges().len() == 1 && !dfa.accepts_in(0)
+}
+
+/// `user`, with a copy of each of `inlined` in place of the calls to it.
+fn with_copies(modules: &Modules<'_>, user: u32, inlined: &[u32]) -> Nfa {
     let mut nfa = Nfa::default();
     let mut copies = FxHashMap::default();
     let inlined: FxHashSet<u32> = inlined.iter().copied().collect();
@@ -155,14 +177,7 @@ fn try_inline(modules: &mut Modules<'_>, user: u32, inlined: &[u32]) -> Result<b
         nfa.add_skip(from, start);
         false
     });
-    let merged = modules.minimal_within(&nfa, 4 * max_states).and_then(|dfa| match dfa {
-        Some(dfa) if dfa.len() <= 2 * max_states => unroll(modules, user, dfa),
-        _ => Ok(None),
-    });
-    let merged = merged.map_err(|error| modules.blame(user, error))?;
-    let Some(dfa) = merged.filter(|dfa| dfa.len() <= max_states) else { return Ok(false) };
-    modules.list[user as usize].dfa = dfa;
-    Ok(true)
+    nfa
 }
 
 /// A module like "any character" is too large to copy to each of a count's call sites, but most
@@ -183,7 +198,8 @@ fn hoist_single_bytes(modules: &mut Modules<'_>) -> Result<(), Error> {
         for edge in dfa.edges(0).iter().filter(|edge| !is_single(edge)) {
             nfa.add_edge(start, edge.lo, edge.hi, copy + edge.to);
         }
-        let Some(rest) = modules.minimal(&nfa)? else { continue };
+        let rest = modules.minimal(&nfa).map_err(|error| modules.blame(module, error))?;
+        let Some(rest) = rest else { continue };
         let rest = (rest != Dfa::nothing()).then(|| {
             let id = modules.add(modules.list[module as usize].rule, true);
             modules.list[id as usize].dfa = rest;
@@ -205,7 +221,8 @@ fn hoist_single_bytes(modules: &mut Modules<'_>) -> Result<(), Error> {
             rest.iter().for_each(|&call| nfa.add_edge(from, call, call, edge.to));
             false
         });
-        if let Some(dfa) = modules.minimal_within(&nfa, 2 * dfa.len())? {
+        let merged = modules.minimal_within(&nfa, 2 * dfa.len());
+        if let Some(dfa) = merged.map_err(|error| modules.blame(user, error))? {
             modules.list[user as usize].dfa = dfa;
         }
     }

@@ -1,8 +1,8 @@
 //! Removes left recursion, by the left-corner transform on each cycle of first calls.
 
-use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
+use super::components;
 use super::modules::{Modules, accepting_states, callee, callees, copy_into};
 use crate::dfa::{Dfa, Nfa};
 use crate::error::Error;
@@ -34,16 +34,12 @@ pub(super) fn remove(modules: &mut Modules<'_>) -> Result<(), Error> {
 
 /// The strongly connected components of the first calls among `reachable`, callees first.
 pub(super) fn first_call_components(modules: &Modules<'_>, reachable: &[u32]) -> Vec<Vec<u32>> {
-    let mut graph = DiGraph::<u32, ()>::new();
-    let nodes: FxHashMap<_, _> = reachable.iter().map(|&m| (m, graph.add_node(m))).collect();
-    for module in reachable {
-        for to in callees(modules.dfa(*module).edges(0)) {
-            graph.add_edge(nodes[module], nodes[&to], ());
-        }
-    }
-    // Unlike petgraph's Tarjan, its Kosaraju does not recurse.
-    let components = petgraph::algo::kosaraju_scc(&graph);
-    components.into_iter().map(|nodes| nodes.into_iter().map(|n| graph[n]).collect()).collect()
+    let nodes: FxHashMap<u32, usize> = reachable.iter().copied().zip(0..).collect();
+    let first_calls = reachable.iter().flat_map(|module| {
+        callees(modules.dfa(*module).edges(0)).map(|to| (nodes[module], nodes[&to]))
+    });
+    let components = components(reachable.len(), first_calls);
+    components.map(|members| members.map(|node| reachable[node]).collect()).collect()
 }
 
 /// The language of `goal`, with no first call to any of `members`, which include it.

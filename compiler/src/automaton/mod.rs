@@ -11,6 +11,7 @@
 //! 6. `left_recursion`: no module can call itself before it has read a symbol.
 //! 7. `flatten`: the modules are tables, callers before their first callees.
 
+mod components;
 mod counts;
 mod flatten;
 mod inline;
@@ -21,9 +22,9 @@ mod modules;
 mod nullable;
 mod trim;
 mod unroll;
-pub(crate) mod walk;
 
 use cfgzip_runtime::format::{self, Call, Edge, State};
+pub(crate) use components::components;
 pub(crate) use letters::Letters;
 
 use crate::error::{Error, Findings};
@@ -66,7 +67,7 @@ pub(crate) fn build(
     findings: &mut Findings,
 ) -> Result<(Automaton, Letters), Error> {
     let letters = Letters::resolve(input, findings)?;
-    let counted = counts::split_large_repeats(input.grammar, input.budget)?;
+    let counted = counts::split_large_repeats(input.grammar, input.source, input.budget)?;
     let mut modules = lower::lower(&counted, &letters, input)?;
     trim::trim(&mut modules)?;
     if input.inline {

@@ -68,24 +68,28 @@ impl Modules<'_> {
 
     /// Makes `module` match the non-empty strings of `nfa`, whatever the cost of determinising it.
     pub fn define(&mut self, module: u32, nfa: &Nfa) -> Result<(), Error> {
-        let defined = match self.minimal(nfa) {
-            Ok(Some(dfa)) => Ok(dfa),
+        let defined = match self.determinize(nfa, most_states(nfa)) {
+            Ok(Some(dfa)) => Ok(without_empty(dfa)),
             Ok(None) => self.split(module, nfa),
             Err(error) => Err(error),
         };
-        let defined = defined.and_then(|dfa| self.without_empty(dfa));
+        let defined = defined.and_then(|dfa| dfa.minimize(self.budget));
         self.list[module as usize].dfa = defined.map_err(|error| self.blame(module, error))?;
         Ok(())
     }
 
     /// The minimal DFA of `nfa`, unless that takes far more states than `nfa` has.
     pub fn minimal(&self, nfa: &Nfa) -> Result<Option<Dfa>, Error> {
-        self.minimal_within(nfa, GROWTH_FACTOR * nfa.len() + GROWTH_STATES)
+        self.minimal_within(nfa, most_states(nfa))
     }
 
     pub fn minimal_within(&self, nfa: &Nfa, max_states: usize) -> Result<Option<Dfa>, Error> {
+        self.determinize(nfa, max_states)?.map(|dfa| dfa.minimize(self.budget)).transpose()
+    }
+
+    fn determinize(&self, nfa: &Nfa, max_states: usize) -> Result<Option<Dfa>, Error> {
         self.budget.check_states(nfa.len())?;
-        nfa.determinize(max_states, self.budget)?.map(|dfa| dfa.minimize(self.budget)).transpose()
+        nfa.determinize(max_states, self.budget)
     }
 
     /// The way back from a DFA that is too large, as for `[ab]* "a" [ab]{20}`. Each state of the
@@ -117,25 +121,29 @@ impl Modules<'_> {
         Ok(self.dfa(modules[0]).clone())
     }
 
-    /// Other states may lead back to the start, so it gets a copy that does not accept.
-    fn without_empty(&self, dfa: Dfa) -> Result<Dfa, Error> {
-        if !dfa.accepts_in(0) {
-            return Ok(dfa);
-        }
-        let shifted = |state| dfa.edges(state).iter().map(|edge| Edge { to: edge.to + 1, ..*edge });
-        let mut fresh = Dfa::default();
-        fresh.push_state(false, shifted(0));
-        for state in dfa.states() {
-            fresh.push_state(dfa.accepts_in(state), shifted(state));
-        }
-        fresh.minimize(self.budget)
-    }
-
     /// Points an error that has no place yet at the rule of `module`.
     pub fn blame(&self, module: u32, error: Error) -> Error {
         let rule = self.grammar.rule(self.list[module as usize].rule);
         error.in_rule(&rule.name, self.source.locate(rule.span))
     }
+}
+
+fn most_states(nfa: &Nfa) -> usize {
+    GROWTH_FACTOR * nfa.len() + GROWTH_STATES
+}
+
+/// Other states may lead back to the start, so it gets a copy that does not accept.
+fn without_empty(dfa: Dfa) -> Dfa {
+    if !dfa.accepts_in(0) {
+        return dfa;
+    }
+    let shifted = |state| dfa.edges(state).iter().map(|edge| Edge { to: edge.to + 1, ..*edge });
+    let mut fresh = Dfa::default();
+    fresh.push_state(false, shifted(0));
+    for state in dfa.states() {
+        fresh.push_state(dfa.accepts_in(state), shifted(state));
+    }
+    fresh
 }
 
 /// Copies `dfa` into `nfa`, and returns its start there, to which its other states are relative.
@@ -147,6 +155,7 @@ pub(super) fn copy_into(
     mut keep: impl FnMut(&mut Nfa, u32, Edge) -> bool,
 ) -> u32 {
     let start = nfa.len() as u32;
+    nfa.reserve(dfa);
     for state in dfa.states() {
         nfa.add_state(accepting && dfa.accepts_in(state));
     }

@@ -16,8 +16,8 @@ pub(super) fn trim(modules: &mut Modules<'_>) -> Result<(), Error> {
                 "look for a recursion with no way out, or conditions that exclude each other",
             ));
     }
-    for module in &mut modules.list {
-        let dfa = &module.dfa;
+    for module in 0..modules.list.len() as u32 {
+        let dfa = modules.dfa(module);
         if callees(dfa.all_edges()).all(|to| productive[to as usize]) {
             continue;
         }
@@ -27,7 +27,8 @@ pub(super) fn trim(modules: &mut Modules<'_>) -> Result<(), Error> {
             let kept = edges.filter(|edge| callee(edge).is_none_or(|to| productive[to as usize]));
             trimmed.push_state(dfa.accepts_in(state), kept);
         }
-        module.dfa = trimmed.minimize(modules.budget)?;
+        let minimal = trimmed.minimize(modules.budget).map_err(|e| modules.blame(module, e))?;
+        modules.list[module as usize].dfa = minimal;
     }
     Ok(())
 }

@@ -2,10 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::follow::Follow;
 use super::plain::{Plain, Symbol};
-use crate::error::Error;
+use crate::CompileOptions;
+use crate::error::{Error, ErrorKind};
 use crate::grammar::{Expr, TokenSet};
-use crate::limits::Budget;
+use crate::limits::{self, Budget};
+use crate::show::quoted;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Fact {
@@ -31,14 +34,37 @@ struct Meeting {
     found: Vec<usize>,
 }
 
-/// Sets `covered[rule]` for each rule that some derivation of `text` uses.
-pub(super) fn mark_covered(
+/// For each rule, whether some derivation of some example uses it. Each example has its own budget.
+pub(super) fn covered_rules(
     plain: &Plain<'_>,
+    examples: &[&[u8]],
+    options: &CompileOptions,
+) -> Result<Vec<bool>, Error> {
+    let follow = Follow::new(plain, &options.budget())?;
+    let mut covered = vec![false; plain.grammar.rules.len()];
+    for text in examples {
+        mark_covered(plain, &follow, text, &mut covered, &options.budget())
+            .map_err(|error| name_example(error, text))?;
+    }
+    Ok(covered)
+}
+
+fn name_example(error: Error, text: &[u8]) -> Error {
+    const SHOWN_BYTES: usize = 24;
+    let ErrorKind::Limit { name, value } = error.kind() else { return error };
+    let (length, start) = (text.len(), quoted(&text[..text.len().min(SHOWN_BYTES)]));
+    let what = format!("the coverage of the example of {length} bytes that starts with {start}");
+    limits::exceeded(name, value, &what)
+}
+
+fn mark_covered(
+    plain: &Plain<'_>,
+    follow: &Follow,
     text: &[u8],
     covered: &mut [bool],
     budget: &Budget,
 ) -> Result<(), Error> {
-    let chart = parse(plain, text, budget)?;
+    let chart = parse(plain, follow, text, budget)?;
     let goal = Fact::Whole { symbol: plain.start(), start: 0, end: text.len() };
     let mut pending: Vec<_> = chart.ids.get(&goal).copied().into_iter().collect();
     let mut seen = vec![false; chart.facts.len()];
@@ -61,12 +87,16 @@ pub(super) fn mark_covered(
 #[cfg(test)]
 pub(crate) fn accepts(plain: &Plain<'_>, text: &[u8]) -> bool {
     let goal = Fact::Whole { symbol: plain.start(), start: 0, end: text.len() };
-    parse(plain, text, &Budget::default()).unwrap().ids.contains_key(&goal)
+    let budget = &Budget::default();
+    parse(plain, &Follow::new(plain, budget).unwrap(), text, budget)
+        .unwrap()
+        .ids
+        .contains_key(&goal)
 }
 
 /// Facts are handled in the order in which they are found. Each pair of a waiting and a found fact
 /// is joined by the later of the two, so that order does not matter.
-fn parse(plain: &Plain<'_>, text: &[u8], budget: &Budget) -> Result<Chart, Error> {
+fn parse(plain: &Plain<'_>, follow: &Follow, text: &[u8], budget: &Budget) -> Result<Chart, Error> {
     const STEPS_PER_LINK: usize = 8;
     const BYTES_PER_FACT: usize = 256;
     let mut chart = Chart::default();
@@ -81,7 +111,8 @@ fn parse(plain: &Plain<'_>, text: &[u8], budget: &Budget) -> Result<Chart, Error
                     let meeting = chart.predict(plain, next, text, end);
                     meeting.waiting.push(id);
                     meeting.found.clone().into_iter().for_each(|found| chart.join(id, found));
-                } else {
+                } else if follow.allows(production.head, &text[end..]) {
+                    // Without that test, each item of a right-recursive list ends all earlier ones.
                     chart.add(Fact::Whole { symbol: production.head, start, end }, &[id]);
                 }
             }

@@ -1,11 +1,16 @@
 //! What `cfgzip check` finds in a grammar, beyond what a compile does.
 
 mod ambiguity;
+mod compile;
 pub(crate) mod coverage;
+mod follow;
 pub(crate) mod plain;
 mod rules;
 mod spelling;
+#[cfg(test)]
+mod tests;
 
+pub(crate) use self::compile::{compile, is_grammar_fault, warnings};
 use self::plain::Plain;
 use self::rules::Analysis;
 use crate::error::{Error, ErrorKind, Findings, Warning};
@@ -13,7 +18,7 @@ use crate::formats::{self, Context, Format, gbnf};
 use crate::grammar::Grammar;
 use crate::limits::Budget;
 use crate::show::quoted;
-use crate::{Artifact, CompileOptions, Recognizer, Source, Vocabulary, automaton};
+use crate::{CompileOptions, Recognizer, Source};
 
 /// The analyses that are made only on request.
 #[derive(Default)]
@@ -78,11 +83,14 @@ fn analyse(
     let recognizer = Recognizer::new(source, options)?;
     warnings.extend(costly_ambiguity(&recognizer, &grammar, source, budget)?);
     if let Some(examples) = &extras.coverage {
-        let mut covered = vec![false; grammar.rules.len()];
-        for example in examples {
-            coverage::mark_covered(&plain, example, &mut covered, &options.budget())?;
+        match coverage::covered_rules(&plain, examples, options) {
+            Ok(covered) => warnings.extend(analysis.uncovered_rules(&covered)),
+            // The examples can still be judged.
+            Err(error) if matches!(error.kind(), ErrorKind::Limit { .. }) => {
+                findings.errors.push(error)
+            }
+            Err(error) => return Err(error),
         }
-        warnings.extend(analysis.uncovered_rules(&covered));
     }
     Ok(Some(recognizer))
 }
@@ -107,61 +115,4 @@ fn costly_ambiguity(
     let warning = Warning::new("costly-ambiguity", message)
         .with_help("let the start of each alternative tell it from the others");
     Ok(Some(warning.at(source.locate(rule.unwrap_or(grammar.rule(grammar.start)).span))))
-}
-
-/// Like [`crate::compile`], which stops at the first error, but returns all that the grammar has.
-pub(crate) fn compile(
-    source: &Source,
-    vocabulary: &Vocabulary,
-    options: &CompileOptions,
-) -> Result<Artifact, Vec<Error>> {
-    crate::compile(source, vocabulary, options).map_err(|first| {
-        let all = is_grammar_fault(&first).then(|| errors(source, vocabulary, options));
-        all.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![first])
-    })
-}
-
-/// Whether `error` is a verdict on the grammar, and not a failure to reach one.
-pub(crate) fn is_grammar_fault(error: &Error) -> bool {
-    use ErrorKind::*;
-    matches!(
-        error.kind(),
-        Syntax | UndefinedRule | DuplicateRule | EmptyLanguage | Unsupported | UnknownToken
-    )
-}
-
-fn errors(source: &Source, vocabulary: &Vocabulary, options: &CompileOptions) -> Vec<Error> {
-    let (budget, mut findings) = (&options.budget(), Findings::default());
-    let mut context =
-        Context { source, options: &options.grammar, budget, findings: &mut findings };
-    let parsed = formats::parse(&mut context);
-    let (Ok(grammar), []) = (&parsed, &findings.errors[..]) else {
-        return findings.errors.into_iter().chain(parsed.err()).collect();
-    };
-    let input =
-        automaton::Input { grammar, source, vocabulary: Some(vocabulary), inline: false, budget };
-    automaton::build(&input, &mut findings).err().into_iter().chain(findings.errors).collect()
-}
-
-/// The warnings of `artifact`, with a place for the one that a compile gives none.
-pub(crate) fn warnings(
-    artifact: &Artifact,
-    source: &Source,
-    vocabulary: &Vocabulary,
-    options: &CompileOptions,
-) -> Vec<Warning> {
-    let unspellable_rule = || {
-        let (budget, findings) = (&options.budget(), &mut Findings::default());
-        let grammar =
-            formats::parse(&mut Context { source, options: &options.grammar, budget, findings })
-                .ok()?;
-        let rule =
-            spelling::first_unspellable_rule(&Plain::new(&grammar, budget).ok()?, vocabulary)?;
-        Some(source.locate(grammar.rule(rule).span))
-    };
-    let mut warnings = artifact.warnings().to_vec();
-    for warning in warnings.iter_mut().filter(|warning| warning.name == "unspellable") {
-        warning.location = warning.location.take().or_else(unspellable_rule);
-    }
-    warnings
 }

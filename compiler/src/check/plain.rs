@@ -1,5 +1,6 @@
 //! A grammar as textbook productions, on which every analysis is a few lines.
 
+use crate::automaton::components;
 use crate::error::Error;
 use crate::grammar::{Expr, ExprId, Grammar, Graph, RuleId};
 use crate::limits::Budget;
@@ -193,15 +194,11 @@ impl<'g> Plain<'g> {
 
     /// For each symbol, a number that it shares with exactly the symbols on its cycles of `edges`.
     pub fn components(&self, edges: impl IntoIterator<Item = (Symbol, Symbol)>) -> Vec<usize> {
-        let mut graph = petgraph::graph::DiGraph::<(), (), usize>::default();
-        (0..self.symbol_count()).for_each(|_| _ = graph.add_node(()));
-        graph.extend_with_edges(edges);
-        let mut components = vec![0; self.symbol_count()];
-        // Kosaraju's algorithm, since petgraph's Tarjan recurses.
-        for (number, members) in petgraph::algo::kosaraju_scc(&graph).into_iter().enumerate() {
-            members.into_iter().for_each(|member| components[member.index()] = number);
+        let mut numbers = vec![0; self.symbol_count()];
+        for (number, members) in components(self.symbol_count(), edges).enumerate() {
+            members.for_each(|member| numbers[member] = number);
         }
-        components
+        numbers
     }
 }
 

@@ -1,7 +1,7 @@
 //! The quickest way out of a state, which completes a prefix to a text of the language.
 
 use super::Recognizer;
-use crate::automaton::walk::{Move, moves};
+use super::walk::{Move, moves};
 use crate::show::{oddness, plainest_byte};
 
 impl Recognizer {

@@ -2,14 +2,15 @@
 
 #[cfg(feature = "cli")]
 mod ending;
+mod walk;
 
 use std::sync::{Arc, OnceLock};
 
 use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
 use cfgzip_runtime::{MatchError, OwnedMatcher};
 
+use self::walk::Distances;
 use crate::artifact::Artifact;
-use crate::automaton::walk::{self, Distances};
 use crate::compile::compile_for_text;
 use crate::error::{Error, ErrorKind};
 use crate::limits::{self, Limits};

@@ -19,16 +19,16 @@ const NEVER: u64 = u64::MAX;
 
 /// For each state, the fewest moves to the end of its module, using no letter.
 #[derive(Debug)]
-pub(crate) struct Distances(pub Vec<u64>);
+pub(super) struct Distances(pub Vec<u64>);
 
 #[derive(Clone, Copy)]
-pub(crate) enum Move {
+pub(super) enum Move {
     Read(Edge),
     Call { start: u32, to: u32 },
     Return,
 }
 
-pub(crate) fn moves<'a>(
+pub(super) fn moves<'a>(
     automaton: &'a Automaton<'_>,
     state: u32,
 ) -> impl Iterator<Item = Move> + 'a {
@@ -83,7 +83,7 @@ impl Distances {
 }
 
 /// A random text.
-pub(crate) fn sample(
+pub(super) fn sample(
     automaton: &Automaton<'_>,
     distances: &Distances,
     seed: u64,

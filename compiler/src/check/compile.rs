@@ -1,0 +1,64 @@
+//! A compile as the command line reports it: with every error, and a place for every warning.
+
+use super::plain::Plain;
+use super::spelling;
+use crate::error::{Error, ErrorKind, Findings, Warning};
+use crate::formats::{self, Context};
+use crate::{Artifact, CompileOptions, Source, Vocabulary, automaton};
+
+/// Like [`crate::compile`], which stops at the first error, but returns all that the grammar has.
+pub(crate) fn compile(
+    source: &Source,
+    vocabulary: &Vocabulary,
+    options: &CompileOptions,
+) -> Result<Artifact, Vec<Error>> {
+    crate::compile(source, vocabulary, options).map_err(|first| {
+        let all = is_grammar_fault(&first).then(|| errors(source, vocabulary, options));
+        all.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![first])
+    })
+}
+
+/// Whether `error` is a verdict on the grammar, and not a failure to reach one.
+pub(crate) fn is_grammar_fault(error: &Error) -> bool {
+    use ErrorKind::*;
+    matches!(
+        error.kind(),
+        Syntax | UndefinedRule | DuplicateRule | EmptyLanguage | Unsupported | UnknownToken
+    )
+}
+
+fn errors(source: &Source, vocabulary: &Vocabulary, options: &CompileOptions) -> Vec<Error> {
+    let (budget, mut findings) = (&options.budget(), Findings::default());
+    let mut context =
+        Context { source, options: &options.grammar, budget, findings: &mut findings };
+    let parsed = formats::parse(&mut context);
+    let (Ok(grammar), []) = (&parsed, &findings.errors[..]) else {
+        return findings.errors.into_iter().chain(parsed.err()).collect();
+    };
+    let input =
+        automaton::Input { grammar, source, vocabulary: Some(vocabulary), inline: false, budget };
+    automaton::build(&input, &mut findings).err().into_iter().chain(findings.errors).collect()
+}
+
+/// The warnings of `artifact`, with a place for the one that a compile gives none.
+pub(crate) fn warnings(
+    artifact: &Artifact,
+    source: &Source,
+    vocabulary: &Vocabulary,
+    options: &CompileOptions,
+) -> Vec<Warning> {
+    let unspellable_rule = || {
+        let (budget, findings) = (&options.budget(), &mut Findings::default());
+        let grammar =
+            formats::parse(&mut Context { source, options: &options.grammar, budget, findings })
+                .ok()?;
+        let rule =
+            spelling::first_unspellable_rule(&Plain::new(&grammar, budget).ok()?, vocabulary)?;
+        Some(source.locate(grammar.rule(rule).span))
+    };
+    let mut warnings = artifact.warnings().to_vec();
+    for warning in warnings.iter_mut().filter(|warning| warning.name == "unspellable") {
+        warning.location = warning.location.take().or_else(unspellable_rule);
+    }
+    warnings
+}
