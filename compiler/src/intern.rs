@@ -19,6 +19,12 @@ impl<T> Default for Lists<T> {
 }
 
 impl<T: Copy> Lists<T> {
+    pub fn with_capacity(lists: usize, items: usize) -> Self {
+        let mut starts = Vec::with_capacity(lists + 1);
+        starts.push(0);
+        Self { items: Vec::with_capacity(items), starts }
+    }
+
     /// Makes `count` lists from (list, item) pairs. Items keep their order.
     pub fn grouped(count: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0u32; count + 2];
@@ -84,6 +90,10 @@ impl<T> Default for Interner<T> {
 }
 
 impl<T: Copy + Eq + Hash> Interner<T> {
+    pub fn with_capacity(lists: usize, items: usize) -> Self {
+        Self { lists: Lists::with_capacity(lists, items), ids: HashTable::with_capacity(lists) }
+    }
+
     /// The id of `list`. A new list gets the next id.
     #[inline]
     pub fn intern(&mut self, list: &[T]) -> u32 {

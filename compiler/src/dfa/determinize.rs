@@ -17,7 +17,7 @@ impl Nfa {
         let edges = Lists::grouped(self.len(), self.edges.iter().copied());
         let mut subsets = Subsets::new(self, &edges);
         let mut work_left = max_states.saturating_mul(WORK_PER_STATE).saturating_add(self.size());
-        let mut dfa = Dfa::default();
+        let mut dfa = Dfa::with_capacity(self.len(), self.edges.len());
         let (mut leaving, mut open, mut targets, mut out) = (vec![], vec![], vec![], vec![]);
         subsets.reached_from(&[0]);
         while dfa.len() < subsets.closed.len() {
@@ -30,9 +30,17 @@ impl Nfa {
 
             // Sweeps the labels upwards; `open` holds the edges that cover `lo`.
             let (mut next, mut lo) = (0, 0);
-            while next < leaving.len() || !open.is_empty() {
+            while (next < leaving.len() || !open.is_empty()) && subsets.work <= work_left {
                 if open.is_empty() {
-                    lo = leaving[next].lo;
+                    let edge = leaving[next];
+                    // Most edges overlap no other.
+                    if leaving.get(next + 1).is_none_or(|after| after.lo > edge.hi) {
+                        let to = subsets.reached_from(&[edge.to]);
+                        push_joined(&mut out, 0, Edge { to, ..edge });
+                        next += 1;
+                        continue;
+                    }
+                    lo = edge.lo;
                 }
                 while leaving.get(next).is_some_and(|edge| edge.lo == lo) {
                     open.push(leaving[next]);
@@ -48,9 +56,6 @@ impl Nfa {
                 open.retain(|edge| edge.hi > hi);
                 lo = hi + 1;
                 subsets.work += open.len();
-                if subsets.work > work_left {
-                    break;
-                }
             }
             dfa.push_state(accepting, out.drain(..));
 
@@ -107,7 +112,7 @@ impl Subsets {
         Self {
             skips: Lists::grouped(nfa.len(), nfa.skips.iter().copied()),
             matters: matters.map(|(&accepting, edges)| accepting || !edges.is_empty()).collect(),
-            closed: Interner::default(),
+            closed: Interner::with_capacity(nfa.len(), nfa.len()),
             of_state: vec![UNKNOWN; nfa.len()],
             kernels: Interner::default(),
             of_kernel: Vec::new(),

@@ -26,27 +26,37 @@ impl Dfa {
         if partition.block_of[0] == DEAD {
             return Ok(Self::nothing());
         }
-        let (mut edges, mut keyed, mut parts, mut moved) = (vec![], vec![], vec![], vec![]);
+        let mut edges = Vec::with_capacity(self.all_edges().len());
+        let (mut keyed, mut parts, mut moved) = (Vec::with_capacity(self.len()), vec![], vec![]);
         while let Some(block) = partition.queue.pop_front() {
             let Block { start, stale_end, end } = partition.blocks[block as usize];
-            edges.clear();
-            keyed.clear();
-            for &state in &partition.states[start..stale_end] {
-                let first = edges.len();
-                self.edges_to_blocks(state, &partition.block_of, &mut edges);
-                keyed.push((first..edges.len(), state));
-            }
-            budget.spend(edges.len() + 2 * keyed.len())?;
-            let key = |entry: &(Range<usize>, u32)| &edges[entry.0.clone()];
-            keyed.sort_unstable_by(|a, b| key(a).cmp(key(b)));
             parts.clear();
-            let mut at = start;
-            for equal in keyed.chunk_by(|a, b| key(a) == key(b)) {
-                parts.push(at..at + equal.len());
-                for &(_, state) in equal {
-                    partition.states[at] = state;
-                    partition.place[state as usize] = at;
-                    at += 1;
+            if stale_end == start + 1 {
+                budget.spend(2)?;
+                parts.push(start..stale_end);
+            } else {
+                edges.clear();
+                keyed.clear();
+                for &state in &partition.states[start..stale_end] {
+                    let first = edges.len();
+                    self.edges_to_blocks(state, &partition.block_of, &mut edges);
+                    let hash = edges[first..].iter().fold(0, mix);
+                    keyed.push(Keyed { hash, state, edges: first..edges.len() });
+                }
+                budget.spend(edges.len() + 2 * keyed.len())?;
+                let key = |keyed: &Keyed| &edges[keyed.edges.clone()];
+                keyed.sort_unstable_by_key(|keyed| keyed.hash);
+                for run in keyed.chunk_by_mut(|a, b| a.hash == b.hash) {
+                    run.sort_unstable_by_key(key);
+                }
+                let mut at = start;
+                for equal in keyed.chunk_by(|a, b| a.hash == b.hash && key(a) == key(b)) {
+                    parts.push(at..at + equal.len());
+                    for &Keyed { state, .. } in equal {
+                        partition.states[at] = state;
+                        partition.place[state as usize] = at;
+                        at += 1;
+                    }
                 }
             }
             // The others have no edge into a block made since their last split; these all have.
@@ -73,7 +83,8 @@ impl Dfa {
         let mut numbers = vec![None; partition.blocks.len()];
         let mut order = vec![partition.block_of[0]];
         numbers[order[0] as usize] = Some(0);
-        let (mut minimal, mut edges) = (Self::default(), Vec::new());
+        let mut minimal = Self::with_capacity(numbers.len(), self.all_edges().len());
+        let mut edges = Vec::new();
         while let Some(&block) = order.get(minimal.len()) {
             let state = partition.states[partition.blocks[block as usize].start];
             self.edges_to_blocks(state, &partition.block_of, &mut edges);
@@ -87,6 +98,18 @@ impl Dfa {
         }
         minimal
     }
+}
+
+/// A stale state, and where its edges to blocks are kept.
+struct Keyed {
+    /// Of those edges, so that most comparisons need not read them.
+    hash: u32,
+    state: u32,
+    edges: Range<usize>,
+}
+
+fn mix(hash: u32, edge: &Edge) -> u32 {
+    (hash ^ edge.lo ^ edge.hi.rotate_left(8) ^ edge.to.rotate_left(16)).wrapping_mul(0x9E37_79B9)
 }
 
 /// A range of [`Partition::states`]. Those before `stale_end` must be compared again.
@@ -109,7 +132,8 @@ struct Partition {
 impl Partition {
     /// Two blocks, both stale: the accepting states, and the others that lead to one.
     fn new(dfa: &Dfa, predecessors: &Lists<u32>) -> Self {
-        let mut states: Vec<u32> = dfa.states().filter(|&state| dfa.accepts_in(state)).collect();
+        let mut states = Vec::with_capacity(dfa.len());
+        states.extend(dfa.states().filter(|&state| dfa.accepts_in(state)));
         let accepting = states.len();
         let mut block_of = vec![DEAD; dfa.len()];
         let mut place = vec![0; dfa.len()];
@@ -126,7 +150,8 @@ impl Partition {
             }
         }
         let stale = |start, end| Block { start, stale_end: end, end };
-        let blocks = vec![stale(0, accepting), stale(accepting, states.len())];
+        let mut blocks = Vec::with_capacity(states.len() + 1);
+        blocks.extend([stale(0, accepting), stale(accepting, states.len())]);
         Self { states, place, block_of, blocks, queue: VecDeque::from([0, 1]) }
     }
 

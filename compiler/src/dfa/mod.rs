@@ -30,6 +30,10 @@ impl Dfa {
         dfa
     }
 
+    fn with_capacity(states: usize, edges: usize) -> Self {
+        Self { accepting: Vec::with_capacity(states), edges: Lists::with_capacity(states, edges) }
+    }
+
     /// Adds the next state. Its edges are sorted and disjoint, and may lead to later states.
     pub fn push_state(&mut self, accepting: bool, edges: impl IntoIterator<Item = Edge>) -> u32 {
         self.accepting.push(accepting);
@@ -72,6 +76,12 @@ pub(crate) struct Nfa {
 }
 
 impl Nfa {
+    /// Makes room for a copy of `dfa`.
+    pub fn reserve(&mut self, dfa: &Dfa) {
+        self.accepting.reserve(dfa.len());
+        self.edges.reserve(dfa.all_edges().len());
+    }
+
     pub fn add_state(&mut self, accepting: bool) -> u32 {
         self.accepting.push(accepting);
         self.accepting.len() as u32 - 1
