@@ -54,7 +54,9 @@ impl<'m> Mask<'m> {
         let needed = self.tables.bitmask_words();
         let (out, padding) =
             out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
-        padding.fill(0);
+        if !padding.is_empty() {
+            padding.fill(0);
+        }
         self.tables.expander.expand(self.classes, bases, out);
         let write = if self.complete { bits::insert } else { bits::remove };
         self.stop_ids.iter().for_each(|&id| write(out, id));

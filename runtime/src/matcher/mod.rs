@@ -167,21 +167,19 @@ impl<M: Memory> Matcher<M> {
     /// The tokens that may come next. If there are none, that is [`MatchError::DeadEnd`].
     #[inline]
     pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
-        self.mask_at(self.progress.position).unless_empty()
+        self.mask_at(self.progress.position).0.unless_empty()
     }
 
     /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
     #[inline]
     pub fn fill_bitmask(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
-        let position = self.progress.position;
-        let (Parts { masks, bases, mut stepper, .. }, stop_ids) = self.parts();
-        let mask = mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, position);
+        let (mask, bases) = self.mask_at(self.progress.position);
         mask.unless_empty()?.fill_with(bases, out)
     }
 
     /// Whether `token` may come next.
     pub fn allows(&mut self, token: u32) -> bool {
-        self.mask_at(self.progress.position).allows(token)
+        self.mask_at(self.progress.position).0.allows(token)
     }
 
     /// Advances over `token` if it is allowed. An id outside the vocabulary never is.
@@ -232,7 +230,7 @@ impl<M: Memory> Matcher<M> {
             if !self.read_token(token)? || self.progress.cursor == TERMINATED {
                 return Ok(accepted + 1);
             }
-            visit(self.mask_at(self.progress.cursor).unless_empty()?);
+            visit(self.mask_at(self.progress.cursor).0.unless_empty()?);
         }
         Ok(draft.len() + 1)
     }
@@ -330,10 +328,11 @@ impl<M: Memory> Matcher<M> {
         (layout.split(tables, buffer, used, *max_work), &stop_ids[..*stop_count])
     }
 
+    /// The mask at `position`, and the memo of bases to expand it with.
     #[inline]
-    fn mask_at(&mut self, position: u32) -> Mask<'_> {
-        let (Parts { masks, mut stepper, .. }, stop_ids) = self.parts();
-        mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, position)
+    fn mask_at(&mut self, position: u32) -> (Mask<'_>, &mut [u32]) {
+        let (Parts { masks, bases, mut stepper, .. }, stop_ids) = self.parts();
+        (mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, position), bases)
     }
 
     #[inline]

@@ -177,7 +177,7 @@ impl Stepper<'_> {
     }
 
     /// Takes a head's edge on `symbol`, and notes each of its calls that can start with it.
-    #[inline]
+    #[inline(always)]
     fn follow(&mut self, [state, node]: Pair, symbol: u32) -> Result<(), Halt> {
         if let Some(next) = self.tables.core.automaton.next(state, symbol) {
             push_with_returns(self.tables, &self.store, &mut self.heads, [next, node])?;
@@ -288,7 +288,7 @@ impl Stepper<'_> {
 /// Adds a pair to `list` with all that it returns to. A node's edges are closed in this way too,
 /// so one level is enough. A state that can only return is left out, except in module 0, where
 /// it shows that the text is complete.
-#[inline]
+#[inline(always)]
 fn push_with_returns(
     tables: &Tables<'_>,
     store: &Store<'_>,

@@ -86,6 +86,7 @@ impl Store<'_> {
         self.add(module, edges, words_for(conditions as usize))
     }
 
+    #[inline(always)]
     fn add(&mut self, kind: u32, pairs: &[Pair], summary_len: usize) -> Result<u32, Full> {
         let slot = hash(kind, pairs) % self.index.len();
         let known = self.index[slot];
