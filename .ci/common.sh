@@ -6,13 +6,19 @@ export HF_HUB_DISABLE_TELEMETRY=1
 # Installs Python packages.
 need() { pip install --quiet --disable-pip-version-check --no-compile "$@"; }
 
+install_requirements() {
+  cmp -s .ci/requirements.txt target/ci/venv/requirements.txt && return
+  need --requirement .ci/requirements.txt
+  cp .ci/requirements.txt target/ci/venv
+}
+
 # Builds every program into target/debug, with the features that `cargo test --workspace` built.
 build() { cargo build --quiet --locked --workspace --lib --bins --examples; }
 
-# Builds this checkout's Python package into $wheels, and installs it with the test tools.
+# Builds this checkout's Python package into $wheels, and installs it.
 wheels=$PWD/target/ci/wheels
 install_our_wheel() {
-  need maturin==1.16.0 pytest==9.2.0 torch==2.16.0 transformers==5.27.1 jsonschema==4.26.0
+  install_requirements
   rm -rf "$wheels"
   maturin build --quiet --manifest-path bindings/python/Cargo.toml --out "$wheels"
   need --force-reinstall --no-index --find-links "$wheels" cfgzip-rs
