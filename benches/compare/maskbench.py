@@ -4,6 +4,7 @@ import json
 import random
 import tarfile
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from typing import Any
 from . import llama3
 from .programs import Programs, progress
 from .workers import Document, Job, Run
+
+# The engines take turns, so that a drift in the machine's speed meets them all.
+JOBS_A_TURN = 10
 
 
 @dataclass
@@ -52,13 +56,17 @@ def read_sample(archive: Path, size: int, seed: int, tokenizer: Path) -> list[Jo
 def measure(programs: Programs, archive: Path, size: int, seed: int, seconds: float) -> MaskBench:
     jobs = read_sample(archive, size, seed, programs.tokenizer)
     runs: dict[str, list[Run]] = {engine: [] for engine in programs.engines}
-    for engine in programs.engines:
-        progress(f"MaskBench: {engine}")
-        deadline = time.monotonic() + seconds
-        with programs.worker(engine) as worker:
-            for job in jobs:
-                if runs[engine] and time.monotonic() > deadline:
-                    break
-                runs[engine].append(worker.run(job))
-            programs.versions[engine] = worker.version
+    spent = dict.fromkeys(programs.engines, 0.0)
+    with ExitStack() as stack:
+        workers = {engine: stack.enter_context(programs.worker(engine)) for engine in runs}
+        for first in range(0, len(jobs), JOBS_A_TURN):
+            progress(f"MaskBench: from schema {first + 1} of {len(jobs)}")
+            for engine, worker in workers.items():
+                for job in jobs[first : first + JOBS_A_TURN]:
+                    if runs[engine] and spent[engine] > seconds:
+                        break
+                    start = time.monotonic()
+                    runs[engine].append(worker.run(job))
+                    spent[engine] += time.monotonic() - start
+        programs.versions |= {engine: worker.version for engine, worker in workers.items()}
     return MaskBench(seed, len(jobs), runs)

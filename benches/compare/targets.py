@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from .programs import PAPER
 from .results import Results, all_steps, ratio, spread
 from .workers import OURS
-from .workloads import Workload
+from .workloads import LARGE, Workload
 
 # The most token classes, on the paper's three workloads.
 CLASSES = {"cpp": 2600, "xml": 1150, "bython": 1300}
-LARGE = ("sql", "java", "python")
 
 
 @dataclass
@@ -75,12 +74,10 @@ def compile_targets(workload: Workload) -> Iterator[Target]:
         yield Target(f"{name} artifact, KB", ratio(ours.saved_bytes, 1000), 200)
         yield Target(f"{name} artifact, ms to load", workload.bench["load_ms"], 10)
     if workload.name in LARGE:
-        peer = workload.engines.get("xgrammar")
-        theirs = peer.run.compile_ms if peer else None
         yield Target(f"{name} whole compile, ms", workload.one_thread.ms, 2000)
-        yield Target(f"{name} compile, in XGrammar's times", ratio(ours.run.compile_ms, theirs), 1)
-        speedup = ratio(workload.one_thread.ms, workload.two_threads.ms)
-        yield Target(f"{name} whole compile, times faster on two threads", speedup, at_least=1.5)
+        yield Target(f"{name} compile, in XGrammar's times", workload.xgrammar_times, 1)
+        what = f"{name} whole compile, times faster on two threads"
+        yield Target(what, workload.thread_speedup, at_least=1.5)
 
 
 def maskbench_targets(results: Results) -> Iterator[Target]:

@@ -17,6 +17,7 @@ from .programs import OUR_REPEATS, PAPER, Process, Programs, progress
 from .workers import OURS, Document, Job, Run
 
 TURNS = 3
+LARGE = ("sql", "java", "python")
 
 
 @dataclass
@@ -49,6 +50,9 @@ class Workload:
     # How many times faster we are than glrmask's step, and than the paper's whole process.
     step_speedup: float | None = None
     compile_speedup: float | None = None
+    # Of a large workload: our compile in XGrammar's times, and the gain of a second thread.
+    xgrammar_times: float | None = None
+    thread_speedup: float | None = None
 
 
 def measure(programs: Programs, folder: Path) -> Workload:
@@ -85,25 +89,37 @@ def measure(programs: Programs, folder: Path) -> Workload:
             lambda: bench(programs, id_files)["token_step_us"]["mean"],
         )
     workload.engines[OURS].run.compile_ms = our_compile_ms(programs, job, threads=1)
+    if folder.name in LARGE:
+        workload.thread_speedup = in_turns(
+            lambda: programs.compile(grammar).ms, lambda: programs.compile(grammar, threads=2).ms
+        )
+        if "xgrammar" in workload.engines:
+            workload.xgrammar_times = in_turns(
+                lambda: compile_ms(programs, OURS, job),
+                lambda: compile_ms(programs, "xgrammar", job),
+            )
     if PAPER in programs.peers:
         progress(f"{folder.name}: {PAPER}")
         workload.paper = run_paper(programs, grammar)
         if not workload.paper.process.error:
             workload.compile_speedup = in_turns(
-                lambda: run_paper(programs, grammar).process.ms or float("nan"),
-                lambda: programs.compile(grammar).ms or float("nan"),
+                lambda: run_paper(programs, grammar).process.ms,
+                lambda: programs.compile(grammar).ms,
             )
     return workload
 
 
-def in_turns(theirs: Callable[[], float], ours: Callable[[], float]) -> float:
+def in_turns(one: Callable[[], float | None], other: Callable[[], float | None]) -> float | None:
     """The median ratio of two times, each pair taken together, since a machine's speed drifts."""
-    return statistics.median(theirs() / ours() for _ in range(TURNS))
+    pairs = [(one(), other()) for _ in range(TURNS)]
+    ratios = [first / second for first, second in pairs if first and second]
+    return statistics.median(ratios) if ratios else None
 
 
-def mean_step_us(programs: Programs, engine: str, job: Job) -> float:
+def mean_step_us(programs: Programs, engine: str, job: Job) -> float | None:
     with programs.worker(engine) as worker:
-        return statistics.fmean(worker.run(job).steps_us or [float("nan")])
+        steps = worker.run(job).steps_us
+        return statistics.fmean(steps) if steps else None
 
 
 def bench(programs: Programs, id_files: list[Path]) -> Any:
@@ -126,16 +142,15 @@ def side_by_side_ms(programs: Programs, grammar: Path) -> float:
         return statistics.fmean(process.ms or float("inf") for process in both)
 
 
+def compile_ms(programs: Programs, engine: str, job: Job, threads: int = 1) -> float | None:
+    """In a new process, so that nothing is left from compiling the same grammar."""
+    with programs.worker(engine) as worker:
+        return worker.run(Job(job.name, job.format, job.text, threads=threads)).compile_ms
+
+
 def our_compile_ms(programs: Programs, job: Job, threads: int) -> float:
-    """The median over new processes, so that nothing is left from compiling the same grammar."""
-
-    def once() -> float:
-        with programs.worker(OURS) as worker:
-            return worker.run(
-                Job(job.name, job.format, job.text, threads=threads)
-            ).compile_ms or float("inf")
-
-    return statistics.median(once() for _ in range(OUR_REPEATS))
+    times = (compile_ms(programs, OURS, job, threads) for _ in range(OUR_REPEATS))
+    return statistics.median(ms or float("inf") for ms in times)
 
 
 def run_paper(programs: Programs, grammar: Path) -> Paper:
