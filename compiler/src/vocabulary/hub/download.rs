@@ -185,7 +185,11 @@ impl Server {
                     .with_help("check the spelling; a private or gated model needs HF_TOKEN"));
                 }
                 (200, _) => {
-                    return Ok(Lookup::Found(Answer { commit, digest, body: response.into_body() }));
+                    return Ok(Lookup::Found(Answer {
+                        commit,
+                        digest,
+                        body: response.into_body(),
+                    }));
                 }
                 _ => return Err(self.failed(name, response.status())),
             }
