@@ -100,7 +100,7 @@ class Cache:
             text = _without_layout(text)
         elif format == "regex":
             # One last line break is no part of the pattern. A second one is.
-            text = text.removesuffix("\n")
+            text = text.removesuffix("\r\n" if text.endswith("\r\n") else "\n")
         return hashlib.sha256(self._scope + options.encode() + text.encode()).hexdigest()
 
     @contextmanager

@@ -43,8 +43,5 @@ def compile_request(
 
 
 def _as_regex_file(pattern: str) -> str:
-    """A grammar's text loses a last line break, and the CR of a CRLF. A client's pattern cannot."""
-    escaped = re.sub(
-        r"\\?\r|\\.", lambda found: r"\r" if found[0][-1] == "\r" else found[0], pattern
-    )
-    return escaped + "\n"
+    """A regex loses its last line break, LF or CRLF. A client's pattern must lose nothing."""
+    return pattern + "\r\n"

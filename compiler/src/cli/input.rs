@@ -121,7 +121,7 @@ pub(super) fn locate(name: &str, bytes: &[u8], offset: usize) -> Location {
         lead.filter(|&at| bytes.get(at).is_some_and(|&byte| byte >= 0xC0)).unwrap_or(offset);
     let up_to =
         |end: usize| Source::new(name, String::from_utf8_lossy(&bytes[..end.min(bytes.len())]));
-    let start = up_to(offset).text().trim_end_matches('\r').len();
+    let start = up_to(offset).text().len();
     up_to(offset + BYTES_AFTER).locate(Span { start, end: start })
 }
 

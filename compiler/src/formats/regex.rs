@@ -9,7 +9,8 @@ use crate::source::Span;
 
 pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let source = context.source;
-    let text = source.text().strip_suffix('\n').unwrap_or(source.text());
+    let text = ["\r\n", "\n"].iter().find_map(|end| source.text().strip_suffix(end));
+    let text = text.unwrap_or(source.text());
     let whole = Span { start: 0, end: text.len() };
     // Another format is the cause of a failure, but no reason to refuse a pattern that works.
     let mistake = || mistaken_format(text).map(|error| error.at(source.locate(whole)));

@@ -50,15 +50,16 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Undecodable> 
     if odd.is_empty() { Ok(text) } else { Err(broken(text)) }
 }
 
-/// Drops byte order marks at the start and carriage returns before a line feed.
-/// Cleaning twice changes nothing, so a text that an artifact recorded reads back the same.
-pub(super) fn clean(text: String) -> String {
-    const MARK: char = '\u{FEFF}';
-    if !text.starts_with(MARK) && !text.contains("\r\n") {
+/// Drops the carriage returns before each line feed. In a text with no line feed, they end the
+/// lines themselves. Any other carriage return is a character, which a literal may hold.
+pub(super) fn with_line_feeds(text: String) -> String {
+    if !text.contains('\r') {
         return text;
     }
-    let lines = text.trim_start_matches(MARK).split_inclusive('\n');
-    lines
+    if !text.contains('\n') {
+        return text.replace('\r', "\n");
+    }
+    text.split_inclusive('\n')
         .flat_map(|line| match line.strip_suffix('\n') {
             Some(line) => [line.trim_end_matches('\r'), "\n"],
             None => [line, ""],

@@ -33,9 +33,10 @@ pub struct Source {
 impl Source {
     /// A grammar held in memory. It can refer to no files.
     ///
-    /// A byte order mark is dropped, and Windows line ends become line feeds.
+    /// A byte order mark is dropped. A carriage return stays, since a literal may hold one.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        let text = decode::clean(text.into());
+        let mut text = text.into();
+        text.drain(..text.len() - text.trim_start_matches('\u{FEFF}').len());
         Self {
             name: name.into(),
             text,
@@ -66,13 +67,10 @@ impl Source {
         }
     }
 
-    /// A file as an editor saved it. If it has no line feed, carriage returns end its lines.
-    /// Anywhere else a lone carriage return is a character, which a literal may hold.
+    /// A file as an editor saved it, with line feeds for its line ends.
     pub(crate) fn from_saved(name: String, bytes: &[u8], limits: &Limits) -> Result<Self, Error> {
         let mut source = Self::from_bytes(name, bytes, limits)?;
-        if !source.text.contains('\n') {
-            source.text = source.text.replace('\r', "\n");
-        }
+        source.text = decode::with_line_feeds(source.text);
         Ok(source)
     }
 
@@ -127,6 +125,7 @@ impl Source {
         let line = starts.partition_point(|&at| at <= start);
         let line_start = starts[line - 1];
         let line_end = starts.get(line).map_or(text.len(), |next| next - 1);
+        let line_end = text[..line_end].trim_end_matches('\r').len().max(start);
         let from = text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES)).max(line_start);
         let to = text.floor_char_boundary(start + CONTEXT_BYTES).min(line_end);
         let end = text.floor_char_boundary(span.end).clamp(start, to);

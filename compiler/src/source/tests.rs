@@ -11,7 +11,7 @@ fn every_way_to_save_a_file_gives_the_clean_text() {
     for mark in ["", "\u{FEFF}"] {
         for newline in ["\n", "\r\n", "\r\r\n", "\r"] {
             let text = format!("{mark}{}", CLEAN.replace('\n', newline));
-            assert_eq!(Source::new("g", text.as_str()).text() == CLEAN, newline != "\r");
+            assert_eq!(Source::new("g", text.as_str()).text(), &text[mark.len()..]);
             let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
             for bytes in [text.as_bytes(), &little, &big] {

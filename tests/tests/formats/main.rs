@@ -81,3 +81,14 @@ fn assert_token_languages(format: Format, cases: &[Case<'_>]) {
         }
     }
 }
+
+#[test]
+fn windows_line_ends_in_memory_give_the_same_language() {
+    let grammars = [
+        (Format::Gbnf, "# one\nroot ::= a\n  | \"b\"\n\na ::= (\n  \"a\" # two\n)\n"),
+        (Format::Lark, "// one\nstart: A\n  | \"b\"\n\nA: \\\n  /a\n/x # two\n"),
+    ];
+    for (format, grammar) in grammars {
+        assert_languages(format, &[(&grammar.replace('\n', "\r\n"), &["a", "b"], &["a\r"])]);
+    }
+}

@@ -19,6 +19,16 @@ fn the_whole_text_must_match() {
 }
 
 #[test]
+fn a_pattern_in_memory_keeps_its_carriage_returns() {
+    let cases: &[crate::Case<'_>] = &[
+        ("[^\r\n]+", &["a"], &["\r", "\n"]),
+        ("a\r\nb\r\r\n", &["a\r\nb\r"], &["a\nb\r", "a\r\nb"]),
+        ("(?x) a # one\r\n b\r\n", &["ab"], &["a\rb"]),
+    ];
+    assert_languages(Regex, cases);
+}
+
+#[test]
 fn one_line_break_at_the_end_is_not_part_of_the_pattern() {
     let cases: &[crate::Case<'_>] =
         &[("a\n", &["a"], &["a\n"]), ("a\r\n", &["a"], &["a\r"]), ("a\n\n", &["a\n"], &["a"])];
