@@ -17,33 +17,62 @@ pub(crate) struct Trie {
     pub single_bytes: Vec<(u8, u32)>,
 }
 
+/// A token while the trie is built. Most need only this, and so no look into the vocabulary.
+struct Sorted {
+    /// The first eight bytes, as a number that sorts as they do.
+    leading: u64,
+    id: u32,
+    len: u16,
+    /// The bytes that it has in common with the token before.
+    shared: u16,
+}
+
+fn sort<'t>(size: usize, text: impl Fn(u32) -> &'t [u8]) -> Vec<Sorted> {
+    let token = |id| {
+        let bytes = text(id);
+        let leading = bytes.iter().zip((0..64).step_by(8).rev());
+        let leading = leading.fold(0, |all, (&byte, shift)| all | u64::from(byte) << shift);
+        Sorted { leading, id, len: bytes.len() as u16, shared: 0 }
+    };
+    let mut sorted: Vec<_> = (0..size as u32).map(token).collect();
+    sorted.sort_unstable_by_key(|token| token.leading);
+    for tied in sorted.chunk_by_mut(|a, b| a.leading == b.leading) {
+        tied.sort_unstable_by_key(|token| text(token.id));
+    }
+    for at in 1..size {
+        let [a, b] = [&sorted[at - 1], &sorted[at]];
+        sorted[at].shared = match a.leading ^ b.leading {
+            0 => text(a.id).iter().zip(text(b.id)).take_while(|(a, b)| a == b).count() as u16,
+            differing => a.len.min(b.len).min(differing.leading_zeros() as u16 / 8),
+        };
+    }
+    sorted
+}
+
+/// The first node at each depth below the root. The last depth is empty.
+fn first_nodes(sorted: &[Sorted]) -> Vec<usize> {
+    // Each token adds a node at every depth from what it shares up to its length.
+    let mut changes = vec![0; MAX_TOKEN_BYTES + 1];
+    for token in sorted {
+        changes[usize::from(token.shared)] += 1;
+        changes[usize::from(token.len)] -= 1;
+    }
+    let (mut next, mut at_depth) = (1usize, 0);
+    let first = |change: isize| {
+        let first = next;
+        at_depth += change;
+        next = next.strict_add_signed(at_depth);
+        first
+    };
+    changes.into_iter().map(first).collect()
+}
+
 impl Trie {
     pub fn new<'t>(size: usize, text: impl Fn(u32) -> Option<&'t [u8]>) -> Self {
         let text = |id: u32| text(id).unwrap_or_default();
-        // Most tokens differ within eight bytes, and numbers sort much faster than slices.
-        let key = |bytes: &[u8]| {
-            let leading = bytes.iter().take(8).zip((0..64).step_by(8).rev());
-            leading.fold(0u64, |key, (&byte, shift)| key | u64::from(byte) << shift)
-        };
-        let mut sorted: Vec<(u64, u32)> = (0..size as u32).map(|id| (key(text(id)), id)).collect();
-        sorted.sort_unstable_by_key(|entry| entry.0);
-        for tied in sorted.chunk_by_mut(|a, b| a.0 == b.0) {
-            tied.sort_unstable_by_key(|entry| text(entry.1));
-        }
-
-        // Each token adds a node at every depth past what it shares with the one before.
-        let mut next_at_depth = vec![0; MAX_TOKEN_BYTES + 1];
-        let mut previous = &[][..];
-        for (shared, id) in &mut sorted {
-            let bytes = text(*id);
-            let len = bytes.iter().zip(previous).take_while(|(a, b)| a == b).count();
-            next_at_depth[len..bytes.len()].iter_mut().for_each(|count| *count += 1);
-            (*shared, previous) = (len as u64, bytes);
-        }
-        let mut node_count = 1;
-        for next in &mut next_at_depth {
-            node_count += std::mem::replace(next, node_count);
-        }
+        let sorted = sort(size, text);
+        let mut next_at_depth = first_nodes(&sorted);
+        let node_count = next_at_depth[MAX_TOKEN_BYTES];
 
         // XGrammar, which can run on the representatives, refuses a token that holds a NUL.
         let rank = |bytes: &[u8]| bytes.len() as u16 | u16::from(bytes.contains(&0)) << 15;
@@ -55,9 +84,10 @@ impl Trie {
             single_bytes: Vec::new(),
         };
         let mut path = vec![0; MAX_TOKEN_BYTES + 1];
-        for (shared, id) in sorted {
-            let bytes = text(id);
-            for (depth, &byte) in bytes.iter().enumerate().skip(shared as usize) {
+        for Sorted { leading, id, len, shared } in sorted {
+            let leading = leading.to_be_bytes();
+            let bytes = leading.get(..len.into()).unwrap_or_else(|| text(id));
+            for (depth, &byte) in bytes.iter().enumerate().skip(shared.into()) {
                 let node = next_at_depth[depth];
                 next_at_depth[depth] += 1;
                 (trie.parents[node], trie.bytes[node]) = (path[depth], byte);
