@@ -6,14 +6,16 @@
 //! - A *leaf* gives the outcomes of 64 neighbouring states, each with the states that share it.
 //! - An *effect* lists the leaves in which some state survives.
 //!
-//! Each is stored once and stepped once for each range of bytes. Most strings differ in a leaf or two, so
-//! a new effect costs little. The recursion through leftovers is as deep as a token is long.
+//! Each is stored once and stepped once for all the bytes that it treats alike. Most strings differ
+//! in a leaf or two, so a new effect costs little. The recursion through leftovers is as deep as a
+//! token is long.
 
 use cfgzip_runtime::format::{Automaton, Call};
 
+use super::alphabet::{Alphabet, Bytes};
 use super::reach::Reach;
 use super::stacks::Stacks;
-use super::steps::{Cuts, Steps};
+use super::steps::{Steps, UNKNOWN};
 use crate::error::Error;
 use crate::intern::Interner;
 use crate::limits::Budget;
@@ -46,6 +48,7 @@ pub(crate) struct Effects<'a> {
     automaton: Automaton<'a>,
     reach: &'a Reach,
     budget: &'a Budget,
+    canonical: [u8; 256],
     stacks: Stacks<'a>,
     /// [module, stack set, leftovers…]. The id of a state, as an outcome, is having read nothing.
     outcomes: Interner<u32>,
@@ -63,10 +66,12 @@ pub(crate) struct Effects<'a> {
 
 impl<'a> Effects<'a> {
     pub fn new(automaton: Automaton<'a>, reach: &'a Reach, budget: &'a Budget) -> Self {
+        let Alphabet { canonical, exceptions } = Alphabet::new(&automaton);
         let mut this = Self {
             automaton,
             reach,
             budget,
+            canonical,
             stacks: Stacks::new(automaton, reach),
             outcomes: Interner::default(),
             leaves: Interner::default(),
@@ -80,9 +85,9 @@ impl<'a> Effects<'a> {
         };
         this.finish_leaf(0);
         this.finish_effect(0);
-        for (state, cuts) in (0..).zip(Cuts::of_states(&automaton)) {
+        for (state, exceptions) in (0..).zip(exceptions) {
             this.outcomes.intern(&[reach.module_of[state as usize], state]);
-            this.outcome_steps.push(cuts);
+            this.outcome_steps.push(exceptions);
         }
         this.after_return = reach.returns.iter().map(|states| this.identity_on(states)).collect();
         this
@@ -100,21 +105,32 @@ impl<'a> Effects<'a> {
         self.finish_effect(0)
     }
 
-    /// The effect of the string of `effect` followed by `symbol`.
+    /// The effect of the string of `effect` followed by `byte`.
+    #[inline(always)]
+    pub fn read_byte(&mut self, effect: u32, byte: u8) -> Result<u32, Error> {
+        self.step(effect, self.canonical[usize::from(byte)].into())
+    }
+
+    /// The same for a letter, or a canonical byte.
     #[inline(always)]
     pub fn step(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
-        self.effect_steps.get(effect, symbol).map_or_else(|| self.step_anew(effect, symbol), Ok)
+        match self.effect_steps.get(effect, symbol) {
+            UNKNOWN => self.step_anew(effect, symbol),
+            known => Ok(known),
+        }
     }
 
     #[inline(never)]
     fn step_anew(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
         let first = self.ids.len();
         self.ids.extend_from_slice(self.effects.get(effect));
+        self.leaf_steps.get_all(&mut self.ids[first..], |leaf| leaf, symbol);
         let (end, mut kept) = (self.ids.len(), first);
         for at in first..end {
-            let leaf = self.ids[at];
-            let known = self.leaf_steps.get(leaf, symbol);
-            let next = known.map_or_else(|| self.step_leaf(leaf, symbol), Ok)?;
+            let next = match self.ids[at] {
+                UNKNOWN => self.step_leaf(self.effects.get(effect)[at - first], symbol)?,
+                known => known,
+            };
             self.ids[kept] = next;
             kept += usize::from(next != DEAD);
         }
@@ -133,11 +149,15 @@ impl<'a> Effects<'a> {
     fn step_leaf(&mut self, leaf: u32, symbol: u32) -> Result<u32, Error> {
         let first = self.entries.len();
         self.entries.extend_from_slice(self.leaves.get(leaf));
+        let entries = &mut self.entries[first + 1..];
+        self.outcome_steps.get_all(entries, |entry| &mut entry.outcome, symbol);
         let (end, mut kept) = (self.entries.len(), first + 1);
         for at in first + 1..end {
             let entry = self.entries[at];
-            let known = self.outcome_steps.get(entry.outcome, symbol);
-            let outcome = known.map_or_else(|| self.step_outcome(entry.outcome, symbol), Ok)?;
+            let outcome = match entry.outcome {
+                UNKNOWN => self.step_outcome(self.leaves.get(leaf)[at - first].outcome, symbol)?,
+                known => known,
+            };
             self.entries[kept] = Entry { outcome, ..entry };
             kept += usize::from(outcome != DEAD_OUTCOME);
         }
@@ -209,13 +229,15 @@ impl<'a> Effects<'a> {
         let outcome = self.outcomes.intern(&self.ids[first..]);
         if outcome as usize == self.outcome_steps.len() {
             let (module, stacks) = (self.ids[first], self.ids[first + 1]);
-            let mut cuts = Cuts::default();
-            self.stacks.tops(stacks).for_each(|state| cuts.add(self.outcome_steps.cuts(state)));
+            let mut exceptions = Bytes::default();
+            self.stacks
+                .tops(stacks)
+                .for_each(|state| exceptions.add(self.outcome_steps.exceptions(state)));
             let next = self.stacks.may_return(stacks).then(|| &self.after_return[module as usize]);
             for &leftover in self.ids[first + 2..].iter().chain(next) {
-                cuts.add(self.effect_steps.cuts(leftover));
+                exceptions.add(self.effect_steps.exceptions(leftover));
             }
-            self.outcome_steps.push(cuts);
+            self.outcome_steps.push(exceptions);
         }
         outcome
     }
@@ -224,10 +246,10 @@ impl<'a> Effects<'a> {
     fn finish_leaf(&mut self, first: usize) -> u32 {
         let leaf = self.leaves.intern(&self.entries[first..]);
         if leaf as usize == self.leaf_steps.len() {
-            let mut cuts = Cuts::default();
+            let mut exceptions = Bytes::default();
             let entries = self.entries[first..].iter().skip(1);
-            entries.for_each(|entry| cuts.add(self.outcome_steps.cuts(entry.outcome)));
-            self.leaf_steps.push(cuts);
+            entries.for_each(|entry| exceptions.add(self.outcome_steps.exceptions(entry.outcome)));
+            self.leaf_steps.push(exceptions);
         }
         self.entries.truncate(first);
         leaf
@@ -237,9 +259,11 @@ impl<'a> Effects<'a> {
     fn finish_effect(&mut self, first: usize) -> u32 {
         let effect = self.effects.intern(&self.ids[first..]);
         if effect as usize == self.effect_steps.len() {
-            let mut cuts = Cuts::default();
-            self.ids[first..].iter().for_each(|&leaf| cuts.add(self.leaf_steps.cuts(leaf)));
-            self.effect_steps.push(cuts);
+            let mut exceptions = Bytes::default();
+            self.ids[first..]
+                .iter()
+                .for_each(|&leaf| exceptions.add(self.leaf_steps.exceptions(leaf)));
+            self.effect_steps.push(exceptions);
         }
         self.ids.truncate(first);
         effect

@@ -1,5 +1,6 @@
 //! Token classes: tokens with the same effect, which can stand for each other in every context.
 
+mod alphabet;
 pub(crate) mod effects;
 pub(crate) mod reach;
 mod stacks;

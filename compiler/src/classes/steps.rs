@@ -1,58 +1,51 @@
-//! A lazy DFA's transitions, with one slot for each range of bytes that a node treats alike.
-//!
-//! Inside a string there are about ten such ranges, however many the whole grammar has. So a step
-//! that has been worked out for one letter is known for all of them.
+//! A lazy DFA's transitions. A node has one slot for each sort of byte, and one for each of its
+//! exceptions, so a step that has been worked out for one letter is known for most of them.
 
-use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
+use cfgzip_runtime::cpu;
+use cfgzip_runtime::format::FIRST_LETTER;
+
+use super::alphabet::{Bytes, SORTS};
 
 /// A transition that has not been worked out.
-const UNKNOWN: u32 = u32::MAX;
+pub(super) const UNKNOWN: u32 = u32::MAX;
 
-/// A bit for each byte that may act differently from the byte below it.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Cuts([u64; 4]);
-
-impl Cuts {
-    #[inline]
-    pub fn add(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
-    }
-
-    /// The cuts of each state: those of its edges, and of the modules that it calls.
-    pub fn of_states(automaton: &Automaton<'_>) -> Vec<Self> {
-        let mut all = vec![Self::default(); automaton.state_count()];
-        let starts = automaton.modules[..automaton.module_count()].iter().copied();
-        // A start calls only higher modules, so going down finds every callee's start done.
-        for state in starts.rev().chain(0..all.len() as u32) {
-            let mut cuts = Self::default();
-            let bounds = automaton.edges_of(state).iter().flat_map(|edge| [edge.lo, edge.hi + 1]);
-            for byte in bounds.filter(|&bound| bound < FIRST_LETTER) {
-                cuts.0[byte as usize / 64] |= 1 << (byte % 64);
-            }
-            for call in automaton.calls_of(state) {
-                cuts.add(&all[automaton.states_of(call.module).start as usize]);
-            }
-            all[state as usize] = cuts;
+const SORT_OF: [u8; 256] = {
+    let (mut sorts, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        let (word, bits) = SORTS[sorts[byte] as usize];
+        if word == byte / 64 && bits >> (byte % 64) & 1 != 0 {
+            byte += 1;
+        } else {
+            sorts[byte] += 1;
         }
-        all
     }
-}
+    sorts
+};
 
 #[derive(Clone, Copy)]
 struct Node {
-    cuts: Cuts,
+    exceptions: Bytes,
     /// 0 until the node's first step, which many never take. The slots there stay unknown.
     first_slot: u32,
-    /// The cuts before each word.
+    /// The exceptions before each word.
     before: [u8; 4],
 }
 
 impl Node {
+    /// The exceptions up to and including `byte`, and whether it is one.
     #[inline(always)]
-    fn slot(&self, byte: u32) -> usize {
-        let word = byte as usize / 64;
-        let within = (self.cuts.0[word] << (63 - byte % 64)).count_ones();
-        (self.first_slot + u32::from(self.before[word]) + within) as usize
+    fn rank(&self, byte: u8) -> (u32, bool) {
+        let word = usize::from(byte / 64);
+        let up_to = self.exceptions.0[word] << (63 - byte % 64);
+        (u32::from(self.before[word]) + up_to.count_ones(), up_to >> 63 != 0)
+    }
+
+    #[inline(always)]
+    fn slot(&self, byte: u8) -> usize {
+        let (rank, is_exception) = self.rank(byte);
+        let own = SORTS.len() as u32 - 1 + rank;
+        let shared = SORT_OF[usize::from(byte)].into();
+        (self.first_slot + std::hint::select_unpredictable(is_exception, own, shared)) as usize
     }
 }
 
@@ -64,18 +57,18 @@ pub(super) struct Steps {
 
 impl Steps {
     pub fn new() -> Self {
-        Self { nodes: Vec::new(), slots: vec![UNKNOWN; FIRST_LETTER as usize + 1] }
+        Self { nodes: Vec::new(), slots: vec![UNKNOWN; SORTS.len() + FIRST_LETTER as usize] }
     }
 
     /// Adds the next node.
     #[inline]
-    pub fn push(&mut self, cuts: Cuts) {
+    pub fn push(&mut self, exceptions: Bytes) {
         let (mut before, mut count) = ([0; 4], 0);
-        for (before, word) in before.iter_mut().zip(cuts.0) {
+        for (before, word) in before.iter_mut().zip(exceptions.0) {
             *before = count as u8;
             count += word.count_ones();
         }
-        self.nodes.push(Node { cuts, first_slot: 0, before });
+        self.nodes.push(Node { exceptions, first_slot: 0, before });
     }
 
     pub fn len(&self) -> usize {
@@ -83,27 +76,41 @@ impl Steps {
     }
 
     #[inline]
-    pub fn cuts(&self, node: u32) -> &Cuts {
-        &self.nodes[node as usize].cuts
+    pub fn exceptions(&self, node: u32) -> &Bytes {
+        &self.nodes[node as usize].exceptions
     }
 
+    /// The next node, or [`UNKNOWN`].
     #[inline(always)]
-    pub fn get(&self, node: u32, symbol: u32) -> Option<u32> {
-        let slot = (symbol < FIRST_LETTER).then(|| self.nodes[node as usize].slot(symbol))?;
-        Some(self.slots[slot]).filter(|&next| next != UNKNOWN)
+    pub fn get(&self, node: u32, symbol: u32) -> u32 {
+        u8::try_from(symbol)
+            .map_or(UNKNOWN, |byte| self.slots[self.nodes[node as usize].slot(byte)])
+    }
+
+    /// Replaces the node in each item by what [`get`](Self::get) gives. With no branch between
+    /// the look-ups, their cache misses overlap.
+    #[inline]
+    pub fn get_all<T>(&self, items: &mut [T], node_of: impl Fn(&mut T) -> &mut u32, symbol: u32) {
+        cpu::widened(
+            #[inline(always)]
+            || {
+                for node in items.iter_mut().map(node_of) {
+                    *node = self.get(*node, symbol);
+                }
+            },
+        );
     }
 
     #[inline(always)]
     pub fn set(&mut self, node: u32, symbol: u32, next: u32) {
-        if symbol >= FIRST_LETTER {
-            return;
-        }
+        let Ok(byte) = u8::try_from(symbol) else { return };
         let node = &mut self.nodes[node as usize];
         if node.first_slot == 0 {
             node.first_slot = self.slots.len() as u32;
-            self.slots.resize(node.slot(FIRST_LETTER - 1) + 1, UNKNOWN);
+            let len = SORTS.len() + node.rank(u8::MAX).0 as usize;
+            self.slots.resize(self.slots.len() + len, UNKNOWN);
         }
-        self.slots[node.slot(symbol)] = next;
+        self.slots[node.slot(byte)] = next;
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -104,7 +104,7 @@ fn survey_share(
         || {
             for (node, (&parent, &byte)) in trie.parents.iter().zip(&trie.bytes).enumerate().skip(1)
             {
-                of_node[node] = effects.step(of_node[parent as usize], byte.into())?;
+                of_node[node] = effects.read_byte(of_node[parent as usize], byte)?;
             }
             Ok::<_, Error>(())
         },

@@ -35,6 +35,60 @@ fn the_leading_space_comes_once_and_first() {
     assert_eq!([0, 1, 2, 3].map(|id| matcher.allows(id)), [true, false, false, true]);
 }
 
+/// Classification takes one step for many bytes. Reading a token byte by byte does not.
+#[test]
+fn tokens_are_allowed_as_their_bytes_are_where_a_class_has_exceptions() {
+    const PIECES: [&str; 20] = [
+        "a", "e", "z", "s", "t", "A", "Z", "0", "9", " ", ".", "_", "\"", "\\", "\n", "\x7f", "é",
+        "中", "\u{FFFD}", "😀",
+    ];
+    const CLASSES: [&str; 10] = [
+        ".",
+        r#"[^"\\\x00-\x1f]"#,
+        "[a-z]",
+        "[a-zA-Z0-9_]",
+        "[a-zA-Y0-8 ]",
+        "[^e]",
+        "[^.]",
+        "[^中]",
+        "[ -~é]",
+        r"[^\U00010000-\U0010FFFF]",
+    ];
+    let mut rng = Rng::with_seed(2);
+    let token = |_| {
+        let piece = |_| {
+            let choices = if rng.u8(..3) == 0 { PIECES.len() } else { 5 };
+            PIECES[rng.usize(..choices)]
+        };
+        let mut bytes = (0..6).map(piece).collect::<String>().into_bytes();
+        bytes.truncate(if rng.u8(..20) == 0 { rng.usize(1..=bytes.len()) } else { bytes.len() });
+        bytes.split_off(usize::from(bytes.len() > 1 && rng.u8(..20) == 0))
+    };
+    let mut texts: Vec<_> = (0..4000).map(token).collect();
+    texts.extend((0..=u8::MAX).map(|byte| vec![byte]));
+    let tokens = texts.iter().cloned().map(Token::Text).collect();
+    let vocabulary = Vocabulary::from_tokens("test", tokens, &[]).unwrap();
+
+    for _ in 0..60 {
+        let [a, b] = [0; 2].map(|_| CLASSES[rng.usize(..CLASSES.len())]);
+        let [open, close] = [0; 2].map(|_| rng.choice(["\"", ".", " ", "st", "Z", "é"]).unwrap());
+        let grammar =
+            format!("root ::= {a}* ({open:?} inner {close:?} root)?\ninner ::= {b}+ | \"9\" root");
+        let source = Source::new("g.gbnf", grammar.as_str());
+        let artifact = compile(&source, &vocabulary, &CompileOptions::default()).unwrap();
+        let mut matcher = artifact.matcher(&MatcherOptions::default()).unwrap();
+        for _ in 0..8 {
+            for (text, id) in texts.iter().zip(0..) {
+                let (allowed, accepted) = (matcher.allows(id), matcher.accept_bytes(text).unwrap());
+                assert_eq!(allowed, accepted, "{grammar}\non {}", text.escape_ascii());
+                matcher.rollback(accepted.into()).unwrap();
+            }
+            let piece = rng.choice([open, close, "a", "中"]).unwrap().as_bytes();
+            matcher.accept_bytes(&piece[..rng.usize(1..=piece.len())]).unwrap();
+        }
+    }
+}
+
 /// Each letter permutes the states of an automaton, so that nearly every word acts differently.
 #[test]
 fn more_than_65536_classes() {
