@@ -151,6 +151,8 @@ def test_another_thread_runs_during_a_compile_and_cancels_it() -> None:
 
 
 def test_ctrl_c_ends_a_compile() -> None:
+    # A shell's background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         compile(ENDLESS, BYTES, limits=NO_LIMITS)
