@@ -19,6 +19,7 @@ use super::steps::{Steps, UNKNOWN};
 use crate::error::Error;
 use crate::intern::Interner;
 use crate::limits::Budget;
+use crate::vocabulary::Trie;
 
 pub(crate) const LEAF_STATES: u32 = 64;
 /// The effect, and the leaf, in which no state survives.
@@ -105,13 +106,19 @@ impl<'a> Effects<'a> {
         self.finish_effect(0)
     }
 
-    /// The effect of the string of `effect` followed by `byte`.
-    #[inline(always)]
-    pub fn read_byte(&mut self, effect: u32, byte: u8) -> Result<u32, Error> {
-        self.step(effect, self.canonical[usize::from(byte)].into())
+    /// For each node, the effect of the string of `start` followed by the node's.
+    pub fn of_nodes(&mut self, trie: &Trie, start: u32) -> Result<Vec<u32>, Error> {
+        let (mut of_node, mut node) = (vec![start; trie.parents.len()], 1);
+        loop {
+            node = self.effect_steps.walk_known(trie, &self.canonical, &mut of_node, node);
+            let Some(&parent) = trie.parents.get(node) else { return Ok(of_node) };
+            let byte = self.canonical[usize::from(trie.bytes[node])];
+            of_node[node] = self.step_anew(of_node[parent as usize], byte.into())?;
+            node += 1;
+        }
     }
 
-    /// The same for a letter, or a canonical byte.
+    /// The effect of the string of `effect` followed by a letter, or a canonical byte.
     #[inline(always)]
     pub fn step(&mut self, effect: u32, symbol: u32) -> Result<u32, Error> {
         match self.effect_steps.get(effect, symbol) {

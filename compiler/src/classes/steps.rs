@@ -5,6 +5,7 @@ use cfgzip_runtime::cpu;
 use cfgzip_runtime::format::FIRST_LETTER;
 
 use super::alphabet::{Bytes, SORTS};
+use crate::vocabulary::Trie;
 
 /// A transition that has not been worked out.
 pub(super) const UNKNOWN: u32 = u32::MAX;
@@ -99,6 +100,33 @@ impl Steps {
                 }
             },
         );
+    }
+
+    /// Fills in `reached` for the nodes of `trie` from `first` on, and returns the first whose step
+    /// is unknown. The loop makes no call, so all that it needs stays in registers.
+    #[inline]
+    pub fn walk_known(
+        &self,
+        trie: &Trie,
+        canonical: &[u8; 256],
+        reached: &mut [u32],
+        first: usize,
+    ) -> usize {
+        cpu::widened(
+            #[inline(always)]
+            move || {
+                let (nodes, slots, end) = (&self.nodes[..], &self.slots[..], reached.len());
+                let (parents, bytes) = (&trie.parents[..end], &trie.bytes[..end]);
+                for at in first..end {
+                    let from = &nodes[reached[parents[at] as usize] as usize];
+                    match slots[from.slot(canonical[usize::from(bytes[at])])] {
+                        UNKNOWN => return at,
+                        next => reached[at] = next,
+                    }
+                }
+                end
+            },
+        )
     }
 
     #[inline(always)]

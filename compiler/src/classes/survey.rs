@@ -6,7 +6,6 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use cfgzip_runtime::cpu;
 use cfgzip_runtime::format::{Automaton, FIRST_LETTER, NO_LETTER};
 
 use super::effects::{DEAD, Effects, LEAF_STATES};
@@ -98,21 +97,11 @@ fn survey_share(
     let column =
         |as_letters, of_token| Column { as_letters, first_state: states.start, owner, of_token };
     let identity = effects.identity_on(&Vec::from_iter(states.clone()));
-    let mut of_node = vec![identity; trie.parents.len()];
-    cpu::widened(
-        #[inline(always)]
-        || {
-            for (node, (&parent, &byte)) in trie.parents.iter().zip(&trie.bytes).enumerate().skip(1)
-            {
-                of_node[node] = effects.read_byte(of_node[parent as usize], byte)?;
-            }
-            Ok::<_, Error>(())
-        },
-    )?;
+    let of_node = &mut effects.of_nodes(trie, identity)?[..];
     // A token without bytes cannot be read as text.
     of_node[0] = DEAD;
     let mut columns =
-        vec![column(false, trie.nodes.iter().map(|&node| of_node[node as usize]).collect())];
+        vec![column(false, trie.nodes.iter().map(move |&node| of_node[node as usize]).collect())];
 
     if let Some(&last) = letters.iter().max().filter(|&&last| last != NO_LETTER) {
         let mut of_letter = vec![DEAD; FIRST_LETTER as usize];
