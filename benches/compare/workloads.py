@@ -42,7 +42,7 @@ class Workload:
     two_threads: Process
     loaded_two_threads_ms: float
     # How much more two processes get done than one: the most that a second thread could give.
-    two_process_gain: float
+    two_process_gain: float | None
     inspect: dict[str, Any]
     bench: dict[str, Any]
     engines: dict[str, Engine] = field(default_factory=dict)
@@ -69,7 +69,9 @@ def measure(programs: Programs, folder: Path) -> Workload:
         one_thread=one_thread,
         two_threads=programs.compile(grammar, threads=2),
         loaded_two_threads_ms=our_compile_ms(programs, job, threads=2),
-        two_process_gain=2 * one_thread.ms / side_by_side_ms(programs, grammar),
+        two_process_gain=in_turns(
+            lambda: programs.compile(grammar).ms, lambda: side_by_side_ms(programs, grammar) / 2
+        ),
         inspect=programs.cfgzip("inspect", programs.artifact),
         bench=median_bench(programs, id_files),
     )
