@@ -13,7 +13,7 @@ install_requirements() {
 }
 
 # Builds every program into target/debug, with the features that `cargo test --workspace` built.
-build() { cargo build --quiet --locked --workspace --lib --bins --examples; }
+build() { [ -n "${workspace_is_built:-}" ] || cargo build --quiet --locked --workspace --lib --bins --examples; }
 
 # Builds this checkout's Python package into $wheels, and installs it.
 wheels=$PWD/target/ci/wheels
