@@ -54,6 +54,7 @@ impl<'m> Mask<'m> {
         let needed = self.tables.bitmask_words();
         let (out, padding) =
             out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
+        // Most rows have none, and filling nothing still costs a call.
         if !padding.is_empty() {
             padding.fill(0);
         }
