@@ -4,7 +4,8 @@ A workload is a folder with `grammar.gbnf`, and for each document `DOC.txt`, its
 in `DOC.ids`, and perhaps `DOC.masks`. That has a line for each step and one for the end: how many
 text tokens are allowed, the CRC-32 of their bitmask, and whether a stop token is allowed.
 
-A case is a line of JSON with a `format`, a `grammar`, and texts to `accept` and to `reject`.
+A case is a line of JSON with a `format`, a `grammar`, texts to `accept` and to `reject`, and
+perhaps the command-line `flags` to read the grammar with.
 """
 
 import argparse
@@ -78,7 +79,7 @@ class Checker:
         grammar, artifact, text = (self.scratch / name for name in ("grammar", "case.cfgz", "text"))
         source = case["grammar"]
         grammar.write_bytes((source if isinstance(source, str) else json.dumps(source)).encode())
-        flags = ["--format", case["format"]]
+        flags = ["--format", case["format"], *case.get("flags", [])]
         yield from self.run(
             0, "compile", grammar, *flags, "--tokenizer", self.llama3, "-o", artifact
         )
@@ -102,19 +103,19 @@ def summary(mask: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("cfgzip", "llama3", "workloads", "cases"):
+    for name in ("cfgzip", "llama3"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("inputs", type=Path, nargs="+", help="workloads, and files of cases")
     arguments = parser.parse_args()
-    folders = [path.parent for path in sorted(arguments.workloads.glob("*/grammar.gbnf"))]
-    cases = [json.loads(line) for line in arguments.cases.read_bytes().splitlines()]
-    assert folders and cases, "nothing to check"
+    folders = [path for path in arguments.inputs if path.is_dir()]
+    files = [path for path in arguments.inputs if not path.is_dir()]
+    cases = [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
+    assert folders or cases, "nothing to check"
     with tempfile.TemporaryDirectory() as scratch:
         checker = Checker(arguments.cfgzip, arguments.llama3, Path(scratch))
-        checks = {folder.name: checker.workload(folder) for folder in folders}
-        checks |= {case["id"]: checker.case(case) for case in cases}
-        faults = [
-            f"{name}: {fault}" for name, check in checks.items() if (fault := next(check, None))
-        ]
+        checks = [(folder.name, checker.workload(folder)) for folder in folders]
+        checks += [(case["id"], checker.case(case)) for case in cases]
+        faults = [f"{name}: {fault}" for name, check in checks if (fault := next(check, None))]
     if faults:
         raise SystemExit("\n".join(faults))
     print(
