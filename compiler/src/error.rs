@@ -1,4 +1,7 @@
 //! Errors and warnings: what is wrong, where, and what to do about it.
+//!
+//! A help text never names a flag. It says "the option `start`" or "the option `format=lark`", and
+//! the command shows that as its flag.
 
 use std::fmt;
 use std::path::Path;
@@ -122,8 +125,13 @@ impl Error {
     }
 
     /// Names the file of an error that has no line.
-    pub(crate) fn in_file(mut self, path: &Path) -> Self {
-        self.0.message = format!("{}: {}", path.display(), self.0.message);
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        self.after(path.display())
+    }
+
+    /// Starts the message with what it is about.
+    pub(crate) fn after(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
         self
     }
 
@@ -234,6 +242,15 @@ pub(crate) fn nearest_name<'a>(
         .filter(|&(distance, _)| distance <= allowed)
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+/// Advice for a `name` that is not one of `names`.
+pub(crate) fn choices(name: &str, names: &[&str]) -> String {
+    match nearest_name(name, names.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if names.is_empty() => "there are none".into(),
+        None => format!("the choices are `{}`", names.join("`, `")),
+    }
 }
 
 /// The start of a user's text, short enough for a message.

@@ -19,6 +19,8 @@ mod formats;
 mod grammar;
 mod intern;
 mod json;
+#[doc(hidden)]
+pub mod keywords;
 mod limits;
 mod options;
 mod regular;

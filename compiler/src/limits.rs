@@ -60,7 +60,7 @@ pub(crate) fn check(name: &'static str, limit: u64, amount: u64, what: &str) -> 
 pub(crate) fn exceeded(name: &'static str, limit: u64, what: &str) -> Error {
     let kind = ErrorKind::Limit { name, value: limit };
     Error::new(kind, format!("{what} is past the limit `{name}` of {limit}"))
-        .with_help(format!("raise it with `--limit {name}=N`, or in the library's limits"))
+        .with_help(format!("raise it with the option `limits.{name}`"))
 }
 
 /// Stops a compile from another thread. Clones share one flag.

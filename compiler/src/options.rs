@@ -10,20 +10,27 @@ use crate::formats::json_schema::JsonOptions;
 use crate::limits::{Budget, Cancel, Limits};
 
 /// How a grammar's text is read. These decide the language, and an artifact records them.
+// Each field is also a flag, with its doc as the help, a key of `cfgzip.toml`, and a keyword in
+// Python and C.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Grammar options"))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GrammarOptions {
-    /// The format. By default it is guessed from the source's extension, and otherwise GBNF.
+    /// The grammar's format: by default that of the file's extension, and otherwise GBNF.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "F"))]
     pub format: Option<Format>,
-    /// The start rule, in place of the format's own (`root` in GBNF, `start` in Lark).
+    /// The start rule: by default `root` in GBNF, and `start` in Lark.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "RULE"))]
     pub start: Option<String>,
-    /// Whose reading of GBNF to follow where the dialects conflict.
+    /// GBNF: whose reading to follow where the dialects conflict.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
     pub dialect: Dialect,
-    /// Requires one space before the text: SentencePiece models write one before their first
-    /// word, and their decoders drop it.
+    /// Require the space that SentencePiece models write before their first word.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub leading_space: bool,
     /// How JSON Schemas are compiled, also those inside Lark grammars and structural tags.
+    #[cfg_attr(feature = "cli", command(flatten))]
     pub json: JsonOptions,
 }
 

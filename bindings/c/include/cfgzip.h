@@ -152,7 +152,7 @@ enum cfgzip_status cfgzip_apply_bitmask(float *logits,
 // The message of this thread's last failure, or "". It lasts until the thread's next failure.
 const char *cfgzip_last_error(void);
 
-// The library's release, such as "0.1.0".
+// The library's release, such as "0.2.0".
 const char *cfgzip_version(void);
 
 // Loads a tokenizer or GGUF file, a model's folder, a Hugging Face model id, or "bytes".

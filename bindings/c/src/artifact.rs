@@ -3,11 +3,11 @@
 use std::ffi::{c_char, c_void};
 use std::time::{Duration, Instant};
 
-use cfgzip::{CompileOptions, Dialect, Format, KeyOrder, Limits, Source, Whitespace};
+use cfgzip::{CompileOptions, Limits, Source, keywords};
 use serde::Deserialize;
 
 use crate::arguments::{self, array, create, free, shared, string};
-use crate::status::{Status, guard};
+use crate::status::{Result, Status, guard};
 use crate::vocabulary::Vocabulary;
 
 /// A grammar compiled for one vocabulary.
@@ -26,7 +26,7 @@ pub unsafe extern "C" fn cfgzip_compile(
 ) -> Status {
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
-        let options = compile_options(arguments::options(options)?);
+        let options = compile_options(arguments::options(options)?)?;
         let text = array(grammar.cast(), length, "grammar")?;
         let source = Source::from_bytes("<grammar>", text, &options.limits)?;
         let Vocabulary(vocabulary) = shared(vocabulary, "vocabulary")?;
@@ -36,32 +36,23 @@ pub unsafe extern "C" fn cfgzip_compile(
 
 /// The keywords of Python's `compile`.
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 struct Keywords {
-    format: Option<Format>,
-    start: Option<String>,
-    dialect: Dialect,
-    leading_space: bool,
-    whitespace: Whitespace,
-    key_order: KeyOrder,
-    lenient: bool,
     limits: Limits,
     timeout: Option<f64>,
+    #[serde(flatten)]
+    grammar: serde_json::Map<String, serde_json::Value>,
 }
 
-fn compile_options(given: Keywords) -> CompileOptions {
+fn compile_options(given: Keywords) -> Result<CompileOptions> {
     let mut options = CompileOptions::default();
-    options.grammar.format = given.format;
-    options.grammar.start = given.start;
-    options.grammar.dialect = given.dialect;
-    options.grammar.leading_space = given.leading_space;
-    options.grammar.json.whitespace = given.whitespace;
-    options.grammar.json.key_order = given.key_order;
-    options.grammar.json.lenient = given.lenient;
+    for (name, value) in given.grammar {
+        keywords::set(&mut options.grammar, &name, value)?;
+    }
     options.limits = given.limits;
     let wait = given.timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
     options.deadline = wait.and_then(|wait| Instant::now().checked_add(wait));
-    options
+    Ok(options)
 }
 
 /// Reads an artifact that this release or an earlier one saved.

@@ -36,6 +36,7 @@ _Matrix: TypeAlias = tuple[int, int, int, int]
 _Tensor: TypeAlias = tuple[_Matrix, str]
 _Draws: TypeAlias = Sequence[tuple[float, int, float, float, float, float]]
 
+BUILD: str
 VERSION: str
 
 @final

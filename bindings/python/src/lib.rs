@@ -27,4 +27,8 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// A hash of the sources that this was built from.
+    #[pymodule_export]
+    const BUILD: &str = env!("CFGZIP_BUILD");
 }

@@ -1,7 +1,6 @@
-//! From keyword arguments to the compiler's option structs, by way of their serde forms, so that
-//! a new option needs no code here.
+//! From keyword arguments to the compiler's option structs.
 
-use cfgzip::Limits;
+use cfgzip::{Limits, keywords};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -9,23 +8,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// The default `T` with these fields set. A field of a nested struct goes by its own name.
-pub(crate) fn from_keywords<T>(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<T>
+/// The default `T` with these fields set.
+pub(crate) fn from_keywords<T>(given: Option<&Bound<'_, PyDict>>) -> PyResult<T>
 where
     T: Default + Serialize + DeserializeOwned,
 {
-    let (mut options, mut form) = (T::default(), to_form(&T::default()));
-    for (name, value) in keywords.into_iter().flatten() {
+    let mut options = T::default();
+    let known = keywords::list(&options);
+    for (name, value) in given.into_iter().flatten() {
         let name: String = name.extract()?;
-        let mut fields = fields(&mut form);
-        let Some((_, field)) = fields.iter_mut().find(|(known, _)| *known == name) else {
-            let known: Vec<_> = fields.into_iter().map(|(known, _)| known).collect();
-            let known = known.join(", ");
-            return Err(PyTypeError::new_err(format!("`{name}` is not one of: {known}")));
-        };
-        **field = to_value(&name, &value)?;
-        options = T::deserialize(&form)
-            .map_err(|cause| PyValueError::new_err(format!("bad value for `{name}`: {cause}")))?;
+        let class =
+            if known.contains_key(&name) { PyValueError::new_err } else { PyTypeError::new_err };
+        keywords::set(&mut options, &name, to_value(&name, &value)?)
+            .map_err(|error| class(error.to_string()))?;
     }
     Ok(options)
 }
@@ -36,28 +31,7 @@ pub(crate) fn limits(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<Limits> {
 
 /// The keyword arguments that give `options`, as a JSON object.
 pub(crate) fn to_json(options: &impl Serialize) -> String {
-    let mut form = to_form(options);
-    fields(&mut form)
-        .into_iter()
-        .map(|(name, value)| (name, value.take()))
-        .collect::<Value>()
-        .to_string()
-}
-
-fn to_form(options: &impl Serialize) -> Value {
-    serde_json::to_value(options).expect("options are plain data")
-}
-
-fn fields(form: &mut Value) -> Vec<(String, &mut Value)> {
-    let mut found = Vec::new();
-    for (name, value) in form.as_object_mut().into_iter().flatten() {
-        if value.is_object() {
-            found.extend(fields(value));
-        } else {
-            found.push((name.replace('-', "_"), value));
-        }
-    }
-    found
+    Value::from(keywords::list(options)).to_string()
 }
 
 fn to_value(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Value> {

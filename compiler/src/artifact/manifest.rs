@@ -3,10 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Warning};
+use crate::keywords;
 use crate::options::GrammarOptions;
 
 /// No string or list in a manifest is longer, whatever a damaged one claims.
 const MAX_BYTES: usize = 1 << 28;
+
+/// For each option that came with another default than the way things were: the way they were.
+const BEFORE_THE_OPTION: [(&str, &str); 2] = [("extra_keys", "allow"), ("lexer", "none")];
 
 /// bincode stores no field names, so the fields and their order are part of the format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,8 +43,17 @@ impl Manifest {
         }
     }
 
+    /// What the options meant to the release that wrote them.
     pub fn options(&self) -> Result<GrammarOptions, Error> {
-        serde_json::from_str(&self.options).map_err(damaged)
+        let form: serde_json::Value = serde_json::from_str(&self.options).map_err(damaged)?;
+        let mut options = GrammarOptions::deserialize(&form).map_err(damaged)?;
+        let (recorded, known) = (keywords::flatten(form), keywords::list(&options));
+        for (name, value) in BEFORE_THE_OPTION {
+            if known.contains_key(name) && !recorded.contains_key(name) {
+                keywords::set(&mut options, name, value.into())?;
+            }
+        }
+        Ok(options)
     }
 
     /// Without their places: an artifact does not depend on what its grammar's file is called.

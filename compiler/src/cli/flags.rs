@@ -4,57 +4,46 @@
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::error::nearest_name;
-use crate::{
-    CompileOptions, Dialect, Format, GrammarOptions, JsonOptions, KeyOrder, Limits,
-    VocabularyOptions, Whitespace,
-};
+use crate::error::choices;
+use crate::{CompileOptions, GrammarOptions, Limits, VocabularyOptions, keywords};
 
-#[derive(Clone, Default, clap::Args, Deserialize)]
-#[command(next_help_heading = "Grammar options")]
-#[serde(default, rename_all = "kebab-case")]
-pub(super) struct GrammarFlags {
-    /// The grammar's format [default: by the file's extension, otherwise gbnf]
-    #[arg(long, value_name = "F")]
-    format: Option<Format>,
-    /// The start rule [default: root in GBNF, start in Lark]
-    #[arg(long, value_name = "RULE")]
-    start: Option<String>,
-    /// GBNF: whose reading to follow where the dialects conflict [default: llama-cpp]
-    #[arg(long)]
-    dialect: Option<Dialect>,
-    /// JSON Schema: the whitespace between the parts of a value [default: flexible]
-    #[arg(long, value_name = "KIND")]
-    whitespace: Option<Whitespace>,
-    /// JSON Schema: the order of an object's properties [default: declared]
-    #[arg(long, value_name = "ORDER")]
-    key_order: Option<KeyOrder>,
-    /// JSON Schema: warn of a keyword that cannot be enforced, and compile without it
-    #[arg(long)]
-    lenient: bool,
-    /// Require the space that SentencePiece models write before their first word
-    #[arg(long)]
-    leading_space: bool,
+/// Those of the [`GrammarOptions`] that the command line gives.
+pub(super) struct GrammarFlags(Map<String, Value>);
+
+impl clap::Args for GrammarFlags {
+    fn augment_args(command: Command) -> Command {
+        GrammarOptions::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        GrammarOptions::augment_args_for_update(command)
+    }
+}
+
+impl clap::FromArgMatches for GrammarFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut given = keywords::list(&GrammarOptions::from_arg_matches(matches)?);
+        given.retain(|name, _| matches.value_source(name) == Some(ValueSource::CommandLine));
+        Ok(Self(given))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|given| self.0.extend(given.0))
+    }
 }
 
 impl GrammarFlags {
     /// `base`, changed by the flags that are given.
-    pub fn over(&self, base: GrammarOptions) -> GrammarOptions {
-        GrammarOptions {
-            format: self.format.or(base.format),
-            start: self.start.clone().or(base.start),
-            dialect: self.dialect.unwrap_or(base.dialect),
-            leading_space: self.leading_space || base.leading_space,
-            json: JsonOptions {
-                whitespace: self.whitespace.unwrap_or(base.json.whitespace),
-                key_order: self.key_order.unwrap_or(base.json.key_order),
-                lenient: self.lenient || base.json.lenient,
-                ..base.json
-            },
+    pub fn over(&self, mut base: GrammarOptions) -> GrammarOptions {
+        for (name, value) in &self.0 {
+            keywords::set(&mut base, name, value.clone()).expect("it came from the same struct");
         }
+        base
     }
 
     pub fn options(&self) -> GrammarOptions {
@@ -104,7 +93,7 @@ pub(super) struct LimitFlags {
 impl LimitFlags {
     /// `base`, changed by the flags that are given.
     pub fn over(&self, base: &Limits) -> Limits {
-        let mut limits = by_name(base);
+        let mut limits = keywords::list(base);
         limits.extend(self.limit.iter().map(|(name, value)| (name.clone(), Value::from(*value))));
         serde_json::from_value(limits.into()).expect("the names were checked when they were parsed")
     }
@@ -146,22 +135,15 @@ impl Threads {
     }
 }
 
-fn by_name(limits: &Limits) -> Map<String, Value> {
-    match serde_json::to_value(limits) {
-        Ok(Value::Object(limits)) => limits,
-        _ => unreachable!("`Limits` is a struct of numbers"),
-    }
-}
-
 fn default_limits() -> String {
-    let limits = by_name(&Limits::default());
+    let limits = keywords::list(&Limits::default());
     limits.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 fn parse_limit(text: &str) -> Result<(String, u64), String> {
     let (name, value) = text.split_once('=').ok_or("write NAME=N, as in `nesting=5000`")?;
     let name = name.replace('-', "_");
-    let limits = by_name(&Limits::default());
+    let limits = keywords::list(&Limits::default());
     if !limits.contains_key(&name) {
         let names: Vec<_> = limits.keys().map(String::as_str).collect();
         return Err(format!("there is no such limit; {}", choices(&name, &names)));
@@ -175,11 +157,31 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("expected a number of seconds, such as 10 or 0.5")
 }
 
-/// Advice for a `name` that is not one of `names`.
-pub(super) fn choices(name: &str, names: &[&str]) -> String {
-    match nearest_name(name, names.iter().copied()) {
-        Some(nearest) => format!("did you mean `{nearest}`?"),
-        None if names.is_empty() => "there are none".into(),
-        None => format!("the choices are `{}`", names.join("`, `")),
+/// A help text of the library, with the flag in place of each "the option `name=value`".
+pub(super) fn with_flags(help: &str) -> String {
+    const LEAD: &str = "the option `";
+    let mut parts = help.split(LEAD);
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part.split_once('`').and_then(|(option, rest)| Some((flag(option)?, rest))) {
+            Some((flag, rest)) => text += &format!("`--{flag}`{rest}"),
+            None => text.extend([LEAD, part]),
+        }
     }
+    text
+}
+
+fn flag(option: &str) -> Option<String> {
+    if let Some(limit) = option.strip_prefix("limits.") {
+        return Some(format!("limit {limit}=N"));
+    }
+    let (name, value) = option.split_once('=').unwrap_or((option, ""));
+    let flag = match name {
+        "size" => "vocab-size",
+        "stop_ids" => "stop",
+        "special_as_text" => name,
+        _ if keywords::list(&GrammarOptions::default()).contains_key(name) => name,
+        _ => return None,
+    };
+    Some(format!("{} {value}", flag.replace('_', "-")).trim_end().to_owned())
 }

@@ -30,20 +30,20 @@ fn guess(text: &str, expected: Format) -> Option<(&'static str, &'static str)> {
     let name_then = |sign: &str| !name.is_empty() && rest.trim_start().starts_with(sign);
     let is_keyword = matches!(name, "type" | "schema" | "title" | "properties" | "description");
     Some(if line.starts_with('{') {
-        ("JSON", "use `--format json-schema` or `--format structural-tag`")
+        ("JSON", "use the option `format=json-schema` or the option `format=structural-tag`")
     } else if line.starts_with('<') && line.contains("::=") {
         ("BNF", "write rule names without angle brackets: `<name>` is a token")
     } else if line.starts_with("---") || (is_keyword && (name_then(": ") || rest == ":")) {
-        ("YAML", "convert a schema to JSON, and use `--format json-schema`")
+        ("YAML", "convert a schema to JSON, and use the option `format=json-schema`")
     } else if name_then("::=") {
-        ("GBNF", "use `--format gbnf`")
+        ("GBNF", "use the option `format=gbnf`")
     } else if ["=", ":=", "->"].into_iter().any(name_then) {
         let help = if expected == Format::Lark { LARK_RULE_FORM } else { GBNF_RULE_FORM };
         ("another kind of EBNF", help)
     } else if line.starts_with('%') || name_then(":") {
-        ("Lark", "use `--format lark`")
+        ("Lark", "use the option `format=lark`")
     } else if line.starts_with(['^', '[', '(', '\\']) {
-        ("a regular expression", "use `--format regex`")
+        ("a regular expression", "use the option `format=regex`")
     } else {
         return None;
     })

@@ -107,7 +107,7 @@ fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
         // As a schema, the old form has no keyword, and would accept any JSON.
         Format::JsonSchema if structural_tag::is_one(context.source.text()) => {
             Err(syntax_error("this looks like a structural tag, not a JSON Schema")
-                .with_help("use `--format structural-tag`")
+                .with_help("use the option `format=structural-tag`")
                 .at(context.source.locate(Span::default())))
         }
         Format::JsonSchema => json_schema::parse(context),

@@ -36,9 +36,9 @@ fn other_format(text: &str) -> Option<(&'static str, &'static str)> {
     if text.lines().any(|line| line.starts_with("```")) {
         Some(("the JSON is inside a Markdown fence", "keep only what is between the ``` lines"))
     } else if line.contains("::=") {
-        Some(("this looks like GBNF, not JSON", "use `--format gbnf`"))
+        Some(("this looks like GBNF, not JSON", "use the option `format=gbnf`"))
     } else if text.lines().any(is_lark) {
-        Some(("this looks like Lark, not JSON", "use `--format lark`"))
+        Some(("this looks like Lark, not JSON", "use the option `format=lark`"))
     } else if key.is_some() || line.starts_with("---") || line.starts_with("%YAML") {
         Some(("this looks like YAML, not JSON", "convert it, for example with `yq -o json`"))
     } else {

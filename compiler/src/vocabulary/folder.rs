@@ -80,7 +80,7 @@ impl Config {
     pub fn size(&self) -> Result<Option<u64>, Error> {
         let size = self.of_text_model("vocab_size").unwrap_or(&Value::Null);
         whole_number("vocab_size", size)
-            .map_err(|error| error.with_help("give the number of logits with `--vocab-size`"))
+            .map_err(|error| error.with_help("give the number of logits with the option `size`"))
     }
 
     /// The ids that the generation settings stop on, and the tokenizer's end token.
@@ -92,7 +92,8 @@ impl Config {
         };
         let listed = listed.iter().filter_map(|id| whole_number("eos_token_id", id).transpose());
         let listed = listed.collect::<Result<Vec<u32>, _>>();
-        let listed = listed.map_err(|error| error.with_help("give the stop ids with `--stop`"))?;
+        let listed = listed
+            .map_err(|error| error.with_help("give the stop ids with the option `stop_ids`"))?;
         let end = &self.tokenizer["eos_token"];
         let end = end.as_str().or(end["content"].as_str());
         let named = end.into_iter().flat_map(|name| table.ids_spelled(name.as_bytes()));

@@ -76,7 +76,7 @@ impl Vocabulary {
         if let Some(id) = stop_ids.iter().find(|&&id| id as usize >= size) {
             let message = format!("the stop id {id} is out of range: ids end at {}", size - 1);
             return Err(Error::new(ErrorKind::Options, message).with_help(
-                "if the model has more logits than that, give their number with `--vocab-size`",
+                "if the model has more logits than that, give their number with the option `size`",
             ));
         }
         let mut stop_ids = stop_ids.to_vec();
@@ -84,9 +84,8 @@ impl Vocabulary {
         stop_ids.dedup();
         if stop_ids.len() > MAX_STOP_IDS {
             let message = format!("{} stop ids are more than {MAX_STOP_IDS}", stop_ids.len());
-            return Err(
-                Error::new(ErrorKind::Options, message).with_help("name fewer with `--stop`")
-            );
+            return Err(Error::new(ErrorKind::Options, message)
+                .with_help("name fewer with the option `stop_ids`"));
         }
         Ok(Self { name, table, stop_ids, special_as_text: false, trie: OnceLock::new() })
     }
@@ -157,7 +156,7 @@ impl Vocabulary {
 
     pub(crate) fn warn_of_no_stop(&self) -> Option<Warning> {
         let message = "the vocabulary has no stop id, so no token can end a generation";
-        let help = "give one with `--stop`, or when the matcher is made";
+        let help = "give one with the option `stop_ids`, or when the matcher is made";
         self.stop_ids.is_empty().then(|| Warning::new("no-stop-id", message).with_help(help))
     }
 

@@ -65,8 +65,8 @@ fn errors_name_their_cause() {
             ("(?x) a\n  (b", Syntax, "(", "g:2:3"),
             ("a^b", EmptyLanguage, "a^b", ""),
             ("/^a$/i", Syntax, "/^a$/i", "without the slashes"),
-            (r#"{"type": "("}"#, Syntax, r#"{"type": "("}"#, "--format json-schema"),
-            ("root ::= \"(\"", Syntax, "root ::= \"(\"", "--format gbnf"),
+            (r#"{"type": "("}"#, Syntax, r#"{"type": "("}"#, "format=json-schema"),
+            ("root ::= \"(\"", Syntax, "root ::= \"(\"", "format=gbnf"),
         ],
     );
 }

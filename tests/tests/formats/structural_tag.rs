@@ -26,7 +26,7 @@ fn the_old_form_is_recognised_in_a_json_file() {
     let rejected = ["<f=", "<f=d>", "<f=a>true</f>", "<f=a>1"];
     assert_judges(&recognizer.unwrap(), (OLD_FORM, &accepted, &rejected));
     let as_schema = r#"{"structures": [], "triggers": []}"#;
-    assert_errors(JsonSchema, &[(as_schema, Syntax, "{", "--format structural-tag")]);
+    assert_errors(JsonSchema, &[(as_schema, Syntax, "{", "format=structural-tag")]);
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn errors_name_their_cause() {
             (&tree(json!({"type": "or"})), Syntax, r#"{"type":"or"}"#, "`elements` is missing"),
             (&tree(json!({"type": "regex", "pattern": 1})), Syntax, "1", "expected a string"),
             (stray, Syntax, "\"b\"", "exactly one trigger"),
-            (r#"{"type":"object"}"#, Syntax, r#"{"type":"object"}"#, "--format json-schema"),
+            (r#"{"type":"object"}"#, Syntax, r#"{"type":"object"}"#, "format=json-schema"),
         ],
     );
     let misspelt = tree(json!({"type": "any_text", "exclude": ["a"]}));

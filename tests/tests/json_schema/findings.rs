@@ -35,7 +35,7 @@ fn a_refusal_names_the_keyword_its_place_and_a_way_out() {
         (r#"{"type": "int"}"#, Syntax, "type", "write \"integer\""),
         (r#"{"required": true}"#, Syntax, "required", "an array of property names"),
         (r#"{"maxLength": "5"}"#, Syntax, "maxLength", "a whole number"),
-        (r#"{"pattern": "("}"#, Syntax, "pattern", "--lenient"),
+        (r#"{"pattern": "("}"#, Syntax, "pattern", "option `lenient`"),
     ] {
         let schema = format!("{{\"properties\": {{\"field\":\n{inner}}}}}");
         let error = compile(&schema, &options(|_| ())).unwrap_err();

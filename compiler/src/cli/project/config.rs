@@ -10,11 +10,11 @@ use toml::de::{DeTable, DeValue};
 
 use super::levels::WarningName;
 use super::{Checks, Entry, Example, Project, Tokenizer};
-use crate::cli::flags::{GrammarFlags, TokenizerFlags, choices};
+use crate::cli::flags::TokenizerFlags;
 use crate::cli::usage;
-use crate::error::{Error, ErrorKind, abridged};
+use crate::error::{Error, ErrorKind, abridged, choices};
 use crate::source::Span;
-use crate::{Limits, Source};
+use crate::{GrammarOptions, Limits, Source, keywords};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -112,10 +112,10 @@ fn read_tokenizer(project: &Project, value: Spanned<DeValue<'_>>) -> Result<Toke
 /// Gives an entry for each file that the table's path matches.
 fn read_grammar(project: &Project, mut table: Table<'_>) -> Result<Vec<Entry>, Error> {
     let (config, header) = (&project.config, table.span.clone());
-    let (keys, flags, checks) =
-        (table.take::<GrammarKeys>(), table.take::<GrammarFlags>(), table.take::<CheckKeys>());
+    let (keys, options, checks) =
+        (table.take::<GrammarKeys>(), table.take_options(), table.take::<CheckKeys>());
     table.finish()?;
-    let (keys, options, checks) = (keys?, flags?.options(), checks?.over(&project.defaults));
+    let (keys, options, checks) = (keys?, options?, checks?.over(&project.defaults));
     let pattern =
         keys.path.ok_or_else(|| at(config, header, usage("this grammar has no `path`")))?;
     let name =
@@ -185,7 +185,7 @@ struct Table<'a> {
     config: &'a Source,
     span: Range<usize>,
     entries: DeTable<'a>,
-    known: Vec<&'static str>,
+    known: Vec<String>,
 }
 
 impl<'a> Table<'a> {
@@ -201,25 +201,40 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn take_value(&mut self, key: &'static str) -> Option<Spanned<DeValue<'a>>> {
-        self.known.push(key);
+    fn take_value(&mut self, key: &str) -> Option<Spanned<DeValue<'a>>> {
+        self.known.push(key.into());
         self.entries.remove(key)
     }
 
     /// Takes the keys that are fields of `T`.
     fn take<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         let fields = serde_fields::<T>();
-        self.known.extend(fields);
+        self.known.extend(fields.iter().map(|&field| field.into()));
         let taken = fields.iter().filter_map(|&field| self.entries.remove_entry(field)).collect();
         let deserializer = toml::de::Deserializer::from(Spanned::new(self.span.clone(), taken));
         T::deserialize(deserializer).map_err(|error| toml_error(self.config, &error))
+    }
+
+    /// Takes the keys that are grammar options.
+    fn take_options(&mut self) -> Result<GrammarOptions, Error> {
+        let mut options = GrammarOptions::default();
+        let take = |(name, _): (String, _)| Some((self.take_value(&name.replace('_', "-"))?, name));
+        let given: Vec<_> = keywords::list(&options).into_iter().filter_map(take).collect();
+        for (value, name) in given {
+            let span = value.span();
+            let value = Deserialize::deserialize(toml::de::ValueDeserializer::from(value))
+                .map_err(|error| toml_error(self.config, &error))?;
+            keywords::set(&mut options, &name, value).map_err(|it| at(self.config, span, it))?;
+        }
+        Ok(options)
     }
 
     /// Refuses a key that nothing has taken.
     fn finish(self) -> Result<(), Error> {
         self.entries.keys().min_by_key(|key| key.span().start).map_or(Ok(()), |key| {
             let error = usage(format!("unknown key `{}`", abridged(key.get_ref())));
-            Err(at(self.config, key.span(), error.with_help(choices(key.get_ref(), &self.known))))
+            let known: Vec<_> = self.known.iter().map(String::as_str).collect();
+            Err(at(self.config, key.span(), error.with_help(choices(key.get_ref(), &known))))
         })
     }
 }
@@ -260,15 +275,10 @@ fn serde_fields<T: DeserializeOwned>() -> &'static [&'static str] {
 
 fn toml_error(config: &Source, error: &toml::de::Error) -> Error {
     let (message, span) = (error.message(), error.span().unwrap_or_default());
-    // Serde writes "unknown field `a`, expected one of `b`, `c`", and the same for a variant.
-    let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
     let line = config.locate(to_span(span.clone())).excerpt;
     let is_yaml = line.starts_with("---") || line.contains(':') && !line.contains(['=', '"', '\'']);
-    let error = match (message.split_once(" `"), names.split_first()) {
-        (Some((kind @ ("unknown field" | "unknown variant"), _)), Some((name, known))) => {
-            let what = if kind == "unknown field" { "key" } else { "value" };
-            usage(format!("unknown {what} `{}`", abridged(name))).with_help(choices(name, known))
-        }
+    let error = match keywords::unknown_name(message) {
+        Some(error) => error,
         _ if config.text()[span.start.min(config.text().len())..].starts_with(['“', '‘']) => {
             usage("a curly quote does not start a string")
                 .with_help("replace it with a straight `\"`")

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::cli::flags::choices;
 use crate::cli::report::{Finding, Severity};
+use crate::error::choices;
 
 /// Stands for every warning that is not itself named.
 const ALL: &str = "warnings";

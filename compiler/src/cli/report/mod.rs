@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::json;
 
+use super::flags::with_flags;
 use super::terminal::{self, Output};
 use crate::error::{Error, Location, Warning};
 
@@ -43,7 +44,7 @@ pub(super) enum Form {
 
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
-        let help = error.help().map(str::to_owned);
+        let help = error.help().map(with_flags);
         Self {
             help,
             ..Self::error(error.kind().name(), error.message(), error.location().cloned())
@@ -53,6 +54,7 @@ impl From<Error> for Finding {
 
 impl From<Warning> for Finding {
     fn from(Warning { name, message, location, help }: Warning) -> Self {
+        let help = help.as_deref().map(with_flags);
         Self { severity: Severity::Warning, name, message, location, help }
     }
 }

@@ -140,7 +140,7 @@ impl<'b, 'c> Builder<'b, 'c> {
         }
         let help = self.suggest_rule(name).unwrap_or_else(|| {
             let first = abridged(self.slice(first_rule));
-            format!("add `{name} ::= {first}`, or choose a start rule with `--start`")
+            format!("add `{name} ::= {first}`, or choose a start rule with the option `start`")
         });
         let message = format!("the start rule `{}` is not defined", abridged(name));
         self.report(first_rule, Error::new(ErrorKind::UndefinedRule, message).with_help(help));

@@ -18,8 +18,9 @@ pub(super) fn no_rules(source: &Source, first: Option<Span>) -> Error {
     let error = match first {
         Some(first) => {
             other_format(&source.text()[first.start..], Format::Gbnf).unwrap_or_else(|| {
-                error("no line defines a GBNF rule")
-                    .with_help(format!("{GBNF_RULE_FORM}; for another format, use `--format`"))
+                error("no line defines a GBNF rule").with_help(format!(
+                    "{GBNF_RULE_FORM}; for another format, use the option `format`"
+                ))
             })
         }
         None => error("the grammar is empty").with_help(GBNF_RULE_FORM),
@@ -105,7 +106,9 @@ fn unexpected(lexeme: Lexeme, found: &str, rest: &str, in_count: bool) -> Error 
         (_, "=" | ":") => GBNF_RULE_FORM,
         (_, "'") => "strings take double quotes",
         (_, ";") => "a rule ends with its line, without a semicolon",
-        (_, "/") => "GBNF has no regular expressions: use strings and classes, or `--format lark`",
+        (_, "/") => {
+            "GBNF has no regular expressions: use strings and classes, or the option `format=lark`"
+        }
         (_, "!") => "only a token can be negated, as in `!<think>`; a class is negated as `[^a]`",
         _ => "text to match goes in double quotes",
     };

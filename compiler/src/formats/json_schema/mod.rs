@@ -37,7 +37,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
         Unwrapped::Schema(schema) => {
             if start.is_none() && wrapper::is_likely_no_schema(schema) {
                 let message = "this has no keyword of JSON Schema, so it allows any JSON";
-                let help = "give the schema itself, or name its place with `--start`";
+                let help = "give the schema itself, or name its place with the option `start`";
                 let warning = Warning::new("unconstrained-schema", message).with_help(help);
                 context.warn(schema.span(), warning);
             }
@@ -54,7 +54,9 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
         Unwrapped::SeveralTools(list) => {
             let message = format!("this is a list of {} tools", list.children().len());
             return Err(Error::new(ErrorKind::Unsupported, message)
-                .with_help("name one tool's schema with `--start`, or use a structural tag")
+                .with_help(
+                    "name one tool's schema with the option `start`, or use a structural tag",
+                )
                 .at(source.locate(list.span())));
         }
         Unwrapped::Implied(schema) => {

@@ -4,18 +4,23 @@ use serde::{Deserialize, Serialize};
 
 /// How a JSON Schema is compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct JsonOptions {
-    /// The whitespace allowed between the parts of a value.
+    /// JSON Schema: the whitespace allowed between the parts of a value.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "KIND", value_enum, default_value_t))]
     pub whitespace: Whitespace,
-    /// The order in which an object's properties may come.
+    /// JSON Schema: the order in which an object's properties may come.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ORDER", value_enum, default_value_t))]
     pub key_order: KeyOrder,
-    /// Whether a keyword that cannot be enforced is a warning, not an error. The output may then
-    /// be invalid.
+    /// JSON Schema: warn of a keyword that cannot be enforced, and compile without it. The output
+    /// may then be invalid.
+    #[cfg_attr(feature = "cli", arg(long))]
     pub lenient: bool,
     /// The longest run of whitespace that a structural tag allows; at least 1.
     #[serde(skip)]
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub(crate) longest_gap: Option<u64>,
 }
 

@@ -96,7 +96,7 @@ impl<'r> Report<'r> {
             let verdict =
                 if kind == ErrorKind::Syntax { "is invalid" } else { "cannot be enforced" };
             let error = Error::new(kind, format!("{subject} {verdict}: {reason}"))
-                .with_help(format!("{way_out}, or compile without it by `--lenient`"));
+                .with_help(format!("{way_out}, or compile without it by the option `lenient`"));
             self.findings.errors.push(error.at(keyword.location()));
         }
         Ok(())

@@ -89,7 +89,8 @@ impl Lowering<'_, '_, '_> {
             let first = symbols.iter().find(|symbol| !symbol.is_terminal()).or(symbols.first());
             let mut error = undefined(name, symbols.iter().map(|symbol| symbol.name));
             if error.help().is_none() {
-                error = error.with_help("define this start rule, or choose another with `--start`");
+                error = error
+                    .with_help("define this start rule, or choose another with the option `start`");
             }
             self.reader.context.report(first.map(|symbol| symbol.span).unwrap_or_default(), error);
             return Ok(());

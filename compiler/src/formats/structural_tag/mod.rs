@@ -79,7 +79,7 @@ fn find_root(whole: Field<'_>) -> Result<Field<'_>, Error> {
     if is_schema {
         return Err(whole
             .error(ErrorKind::Syntax, "this looks like a JSON Schema, not a structural tag")
-            .with_help("use `--format json-schema`"));
+            .with_help("use the option `format=json-schema`"));
     }
     if whole.get("format").is_some() {
         whole.refuse("structures", "put the tags in `format`, or drop `format`")?;
