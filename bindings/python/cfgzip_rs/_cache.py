@@ -6,18 +6,20 @@ import logging
 import os
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Unpack
+from weakref import WeakSet
 
 from cfgzip_rs._compile import Format, GrammarOptions, InMemory, Limits, read_grammar
 from cfgzip_rs._errors import ArtifactError, CancelledError
 from cfgzip_rs._folder import Folder
-from cfgzip_rs._native import VERSION, Artifact, Vocabulary, compile_grammar
+from cfgzip_rs._native import BUILD, Artifact, Grammar, Vocabulary, compile_grammar
+from cfgzip_rs._recent import Recent
 
 _logger = logging.getLogger("cfgzip_rs")
 _POLL_SECONDS = 0.01
+_caches: "WeakSet[Cache]" = WeakSet()
 
 
 class Cache:
@@ -40,13 +42,12 @@ class Cache:
         if memory_bytes < 0 or folder_bytes < 0:
             raise ValueError("the size of a cache cannot be negative")
         self._vocabulary = vocabulary
-        # The release stands for the format version, and for every fix that changes a mask.
-        self._scope = VERSION.encode() + vocabulary._identity()
+        # Any change to the compiler can change a mask, whether or not it is released.
+        self._scope = BUILD.encode() + vocabulary._identity()
         self._folder = None if folder is None else Folder(folder, folder_bytes)
-        self._room = memory_bytes
-        self._recent: OrderedDict[str, Artifact] = OrderedDict()
-        self._claimed: set[str] = set()
-        self._changed = threading.Condition()
+        self._recent: Recent[str, Artifact] = Recent(memory_bytes)
+        self._forget_threads()
+        _caches.add(self)
 
     def compile(
         self,
@@ -62,18 +63,8 @@ class Cache:
         if isinstance(grammar, os.PathLike):
             raise TypeError("give the grammar's text: a file can refer to others, which can change")
         read = read_grammar(grammar, format, options, limits)
-        key = self._key(read.text, read.options)
-        deadline = None if timeout is None else time.monotonic() + timeout
-        with self._claim(key, deadline, cancel):
-            if artifact := self._find(key, limits):
-                return artifact._with_limits(limits)
-            left = None if deadline is None else deadline - time.monotonic()
-            artifact = compile_grammar(read, self._vocabulary, limits, left, cancel)
-            try:
-                self._store(key, artifact)
-            except OSError as error:
-                _logger.warning("an artifact is cached in memory only: %s", error)
-            return artifact
+        artifact, _ = self._obtain(read, limits, timeout, cancel)
+        return artifact
 
     def add(self, artifact: Artifact) -> None:
         """Stores an artifact that was compiled ahead of time, so that `compile` finds it.
@@ -83,6 +74,33 @@ class Cache:
         """
         self._check_vocabulary(artifact)
         self._store(self._key(artifact.grammar, artifact._options()), artifact)
+
+    def _obtain(
+        self,
+        read: Grammar,
+        limits: Limits | None,
+        timeout: float | None,
+        cancel: threading.Event | None,
+    ) -> tuple[Artifact, bool]:
+        """The artifact, and whether this call compiled it."""
+        key = self._key(read.text, read.options)
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with self._claim(key, deadline, cancel):
+            if artifact := self._find(key, limits):
+                return artifact._with_limits(limits), False
+            left = None if deadline is None else deadline - time.monotonic()
+            artifact = compile_grammar(read, self._vocabulary, limits, left, cancel)
+            try:
+                self._store(key, artifact)
+            except OSError as error:
+                _logger.warning("an artifact is cached in memory only: %s", error)
+            return artifact, True
+
+    def _forget_threads(self) -> None:
+        self._claimed: set[str] = set()
+        self._changed = threading.Condition()
+        if self._folder is not None:
+            self._folder.forget_threads()
 
     def _check_vocabulary(self, artifact: Artifact) -> None:
         ours = self._vocabulary
@@ -125,9 +143,8 @@ class Cache:
 
     def _find(self, key: str, limits: Limits | None) -> Artifact | None:
         with self._changed:
-            if key in self._recent:
-                self._recent.move_to_end(key)
-                return self._recent[key]
+            if artifact := self._recent.get(key):
+                return artifact
         if self._folder is None:
             return None
         try:
@@ -135,7 +152,7 @@ class Cache:
             self._check_vocabulary(artifact)
             if self._key(artifact.grammar, artifact._options()) != key:
                 raise ArtifactError("it holds another grammar")
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         except (ArtifactError, OSError) as error:
             _logger.warning("the cache entry %s is rebuilt: %s", key, error)
@@ -150,12 +167,17 @@ class Cache:
 
     def _remember(self, key: str, artifact: Artifact) -> None:
         with self._changed:
-            if replaced := self._recent.pop(key, None):
-                self._room += replaced._size()
-            self._recent[key] = artifact
-            self._room -= artifact._size()
-            while self._room < 0:
-                self._room += self._recent.popitem(last=False)[1]._size()
+            self._recent.put(key, artifact, artifact._size())
+
+
+def _after_fork() -> None:
+    """A child has none of the threads that held claims or locks in its parent."""
+    for cache in _caches:
+        cache._forget_threads()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _without_layout(text: str) -> str:

@@ -17,14 +17,19 @@ _ABANDONED_SECONDS = 600
 
 
 class Folder:
-    """Artifacts by key. Files with other names are neither counted nor touched."""
+    """Artifacts by key. Files with other names are neither counted nor touched.
+
+    The folder is made by the first save, so one that cannot be made is like one that is read-only.
+    """
 
     def __init__(self, path: str | os.PathLike[str], max_bytes: int) -> None:
         self._path = Path(path).expanduser().absolute()
-        self._path.mkdir(parents=True, exist_ok=True)
         self._max_bytes = max_bytes
-        self._lock = threading.Lock()
         self._unchecked_room = 0
+        self.forget_threads()
+
+    def forget_threads(self) -> None:
+        self._lock = threading.Lock()
 
     def load(self, key: str, limits: Limits | None) -> Artifact:
         path = self._path / f"{key}.cfgz"

@@ -113,12 +113,17 @@ impl Vocabulary {
         self.0.spelling(token.0)
     }
 
+    /// The ids of the special tokens.
+    fn _special_ids(&self) -> Vec<u32> {
+        (0..self.0.size() as u32).filter(|&id| self.0.is_special(id)).collect()
+    }
+
     /// A hash of all that a compile can depend on, which is more than the fingerprint covers.
     fn _identity(&self) -> [u8; 32] {
         let Self(vocabulary) = self;
         let mut hash = Sha256::new_with_prefix(vocabulary.fingerprint());
         hash.update(format!("{} {:?}", vocabulary.size(), vocabulary.stop_ids()));
-        for id in (0..vocabulary.size() as u32).filter(|&id| vocabulary.is_special(id)) {
+        for id in self._special_ids() {
             hash.update(format!("{id} {:?}", vocabulary.spelling(id)));
         }
         hash.finalize().into()

@@ -1,11 +1,13 @@
 """The cache, in memory and in a folder that processes share. Needs nothing but pytest."""
 
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -56,6 +58,15 @@ def test_the_key_is_the_grammar_the_options_and_the_vocabulary(tmp_path: Path) -
     assert not has(cache, grammar, format="regex")
     for other in vocabulary(b"b"), vocabulary(name=b"<y>"), vocabulary(stop=1), vocabulary(pad=1):
         assert not has(Cache(other, tmp_path), grammar)
+
+
+def test_another_build_does_not_find_an_entry(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    Cache(BYTES, tmp_path).compile(numbered(0))
+    assert has(Cache(BYTES, tmp_path), numbered(0))
+    monkeypatch.setattr(_cache, "BUILD", _native.BUILD[::-1])
+    assert not has(Cache(BYTES, tmp_path), numbered(0))
 
 
 def test_json_is_known_by_its_value_but_order_and_spelling_count() -> None:
@@ -146,15 +157,17 @@ def test_the_folder_is_bounded_and_other_files_are_left(tmp_path: Path) -> None:
     assert [path.exists() for path in others] == [True, True, False]
 
 
-def test_a_folder_that_cannot_be_written_does_not_fail_a_compile(
-    tmp_path: Path, caplog: pytest.LogCaptureFixture
+@pytest.mark.parametrize("below", ["", "deeper"])
+def test_a_folder_that_cannot_be_made_leaves_a_cache_in_memory(
+    tmp_path: Path, caplog: pytest.LogCaptureFixture, below: str
 ) -> None:
     folder = tmp_path / "cache"
-    cache = Cache(BYTES, folder)
-    folder.rmdir()
     folder.touch()
+    cache = Cache(BYTES, folder / below)
     artifact = cache.compile(numbered(0))
-    assert has(cache, numbered(0)) and "in memory only" in caplog.text
+    assert has(cache, numbered(0))
+    (record,) = caplog.records
+    assert "in memory only" in record.getMessage()
     with pytest.raises(OSError):
         cache.add(artifact)
 
@@ -181,6 +194,43 @@ def test_threads_wait_for_one_compile(monkeypatch: pytest.MonkeyPatch) -> None:
         finally:
             finish.set()
     assert len(calls) == len({id(future.result()) for future in futures}) == 1
+
+
+def succeeds_in_a_child(work: Any) -> bool:
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(60)
+    child.kill()
+    return child.exitcode == 0
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_threads(tmp_path: Path) -> None:
+    cache = Cache(BYTES, tmp_path)
+    read = _native.Grammar(numbered(0), {"format": "gbnf"}, None)
+    held, finish = threading.Event(), threading.Event()
+
+    def hold_everything() -> None:
+        with cache._claim(cache._key(read.text, read.options), None, None):
+            with cache._changed, cache._folder._lock:
+                held.set()
+                finish.wait()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(hold_everything)
+        assert held.wait(60)
+        succeeded = succeeds_in_a_child(lambda: cache.compile(numbered(0)))
+        finish.set()
+    assert succeeded and has(cache, numbered(0))
+
+
+def test_a_fork_during_the_first_compile_for_a_vocabulary() -> None:
+    # That compile spends nearly all its time on tables that later ones share.
+    tokens = [b"%x" % (number * 0x9E3779B97F4A7C15 % 2**64) for number in range(300_000)]
+    cache = Cache(Vocabulary.from_tokens(tokens, [0]))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(cache.compile, numbered(0))
+        time.sleep(0.02)
+        assert succeeds_in_a_child(lambda: cache.compile(numbered(0)))
 
 
 WORKER = """

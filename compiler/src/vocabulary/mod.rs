@@ -10,10 +10,10 @@ mod tests;
 mod trie;
 
 use std::fmt;
-use std::sync::OnceLock;
 
 use cfgzip_runtime::MAX_STOP_IDS;
 pub use load::VocabularyOptions;
+use once_cell::race::OnceBox;
 pub(crate) use table::MAX_TOKEN_BYTES;
 use table::{Kind, Table};
 pub(crate) use trie::Trie;
@@ -39,7 +39,7 @@ pub struct Vocabulary {
     table: Table,
     stop_ids: Vec<u32>,
     special_as_text: bool,
-    trie: OnceLock<Trie>,
+    trie: OnceBox<Trie>,
 }
 
 impl Vocabulary {
@@ -87,7 +87,7 @@ impl Vocabulary {
             return Err(Error::new(ErrorKind::Options, message)
                 .with_help("name fewer with the option `stop_ids`"));
         }
-        Ok(Self { name, table, stop_ids, special_as_text: false, trie: OnceLock::new() })
+        Ok(Self { name, table, stop_ids, special_as_text: false, trie: OnceBox::new() })
     }
 
     /// The model id, or the last part of the path, that it was loaded from.
@@ -129,7 +129,7 @@ impl Vocabulary {
 
     /// Built on first use, and shared by all compiles.
     pub(crate) fn trie(&self) -> &Trie {
-        self.trie.get_or_init(|| Trie::new(self.size(), |id| self.text(id)))
+        self.trie.get_or_init(|| Box::new(Trie::new(self.size(), |id| self.text(id))))
     }
 
     /// Runs `work`. If there is a thread to spare, it builds the trie meanwhile.

@@ -1,7 +1,6 @@
 //! The bytes of every token, in one buffer.
 
-use std::sync::OnceLock;
-
+use once_cell::race::OnceBox;
 use sha2::{Digest, Sha256};
 
 use super::invalid;
@@ -32,7 +31,7 @@ pub(super) struct Table {
     entries: Vec<Entry>,
     max_tokens: u64,
     /// Without and with the special tokens. A reader may need the first before the table is done.
-    fingerprints: [OnceLock<[u8; 32]>; 2],
+    fingerprints: [OnceBox<[u8; 32]>; 2],
 }
 
 impl Table {
@@ -72,9 +71,9 @@ impl Table {
         let start = u32::try_from(self.bytes.len())
             .map_err(|_| invalid("the tokens have more than 4 GB in all"))?;
         self.bytes.extend_from_slice(bytes);
-        self.fingerprints[1].take();
+        self.fingerprints[1] = OnceBox::new();
         if kind == Kind::Text || self.kind(id as u32) == Kind::Text {
-            self.fingerprints[0].take();
+            self.fingerprints[0] = OnceBox::new();
         }
         let entry = Entry { start, len: len as u16, kind };
         if id == self.len() as u64 && id < self.max_tokens {
@@ -108,7 +107,8 @@ impl Table {
     }
 
     pub fn fingerprint(&self, special_as_text: bool) -> [u8; 32] {
-        *self.fingerprints[usize::from(special_as_text)].get_or_init(|| self.hash(special_as_text))
+        *self.fingerprints[usize::from(special_as_text)]
+            .get_or_init(|| Box::new(self.hash(special_as_text)))
     }
 
     /// Hashes each text token as its id (4 bytes), its length (2 bytes) and its bytes.

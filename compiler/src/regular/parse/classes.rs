@@ -1,7 +1,6 @@
 //! Sets of characters: brackets, shorthands, and letter case.
 
-use std::sync::OnceLock;
-
+use once_cell::race::OnceBox;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
 
 use super::escapes::Escape;
@@ -43,7 +42,7 @@ pub(crate) fn negated(mut class: ClassUnicode) -> ClassUnicode {
 impl Parser<'_> {
     /// `\d`, `\w` or `\s`.
     pub(super) fn shorthand(&self, letter: char) -> ClassUnicode {
-        static PARSED: [OnceLock<ClassUnicode>; 4] = [const { OnceLock::new() }; 4];
+        static PARSED: [OnceBox<ClassUnicode>; 4] = [const { OnceBox::new() }; 4];
         let (parsed, spelling) = match (letter, self.flags.unicode) {
             ('d', false) => return class_of(&[(0x30, 0x39)]),
             ('w', false) => {
@@ -55,7 +54,8 @@ impl Parser<'_> {
             (_, false) => return class_of(&[(0x09, 0x0D), (0x20, 0x20)]),
             (_, true) => (&PARSED[3], r"[\s\x1C-\x1F]"),
         };
-        let parse = || known_class(spelling).expect("regex-syntax has its Unicode tables");
+        let parse =
+            || Box::new(known_class(spelling).expect("regex-syntax has its Unicode tables"));
         parsed.get_or_init(parse).clone()
     }
 

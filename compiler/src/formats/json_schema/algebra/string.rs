@@ -1,8 +1,9 @@
 //! Sets of decoded strings: a regular language, a range of lengths, and exceptions.
 
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use once_cell::race::OnceBox;
 use rustc_hash::FxHashMap;
 
 use super::expand::{Cases, Shape};
@@ -29,8 +30,9 @@ pub(crate) struct StringShape {
 
 impl Default for StringShape {
     fn default() -> Self {
-        static ANY: LazyLock<Arc<Language>> = LazyLock::new(|| Arc::new(Language::any()));
-        Self { language: ANY.clone(), disputed: None, min: 0, max: None, except: Vec::new() }
+        static ANY: OnceBox<Arc<Language>> = OnceBox::new();
+        let language = ANY.get_or_init(|| Box::new(Arc::new(Language::any()))).clone();
+        Self { language, disputed: None, min: 0, max: None, except: Vec::new() }
     }
 }
 

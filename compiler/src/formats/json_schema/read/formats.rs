@@ -3,7 +3,9 @@
 //! Validators disagree at the edges of most formats. So each has two patterns: what all of them
 //! accept, which is generated, and what any of them may, which a negation avoids.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
 
 use crate::formats::json_schema::algebra::StringShape;
 use crate::limits::Budget;
@@ -50,19 +52,19 @@ const INTERNATIONAL: &str =
 
 /// `None` for an unknown format. `is_bounded` says that a length will be counted too.
 pub(super) fn shape(name: &str, is_bounded: bool) -> Option<StringShape> {
-    static BUILT: [OnceLock<[Arc<Language>; 2]>; FORMATS.len()] =
-        [const { OnceLock::new() }; FORMATS.len()];
+    static BUILT: [OnceBox<[Arc<Language>; 2]>; FORMATS.len()] =
+        [const { OnceBox::new() }; FORMATS.len()];
     let mut named = (0..FORMATS.len()).filter(|&index| FORMATS[index].0 == name);
     let index = if is_bounded { named.next_back() } else { named.next() }?;
     let (_, sure, wide) = FORMATS[index];
-    Some(disputed(BUILT[index].get_or_init(|| [&sure(), wide].map(language))))
+    Some(disputed(BUILT[index].get_or_init(|| Box::new([&sure(), wide].map(language)))))
 }
 
 /// RFC 4648, on one line.
 pub(super) fn base64() -> StringShape {
-    static BUILT: OnceLock<[Arc<Language>; 2]> = OnceLock::new();
+    static BUILT: OnceBox<[Arc<Language>; 2]> = OnceBox::new();
     let sure = r"([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?";
-    disputed(BUILT.get_or_init(|| [sure, ANYTHING].map(language)))
+    disputed(BUILT.get_or_init(|| Box::new([sure, ANYTHING].map(language))))
 }
 
 fn disputed([sure, wide]: &[Arc<Language>; 2]) -> StringShape {
