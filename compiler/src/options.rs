@@ -23,7 +23,7 @@ pub struct GrammarOptions {
     /// The start rule: by default `root` in GBNF, and `start` in Lark.
     #[cfg_attr(feature = "cli", arg(long, value_name = "RULE"))]
     pub start: Option<String>,
-    /// GBNF: whose reading to follow where the dialects conflict.
+    /// Whose reading of GBNF, regexes and Lark's strings to follow where they conflict.
     #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
     pub dialect: Dialect,
     /// Require the space that SentencePiece models write before their first word.

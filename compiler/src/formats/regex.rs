@@ -1,5 +1,6 @@
 //! A regular expression that the whole text must match.
 
+use super::gbnf::Dialect;
 use super::lookalike::other_format;
 use super::{Context, Format, syntax_error};
 use crate::error::{Error, Warning};
@@ -14,7 +15,11 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let whole = Span { start: 0, end: text.len() };
     // Another format is the cause of a failure, but no reason to refuse a pattern that works.
     let mistake = || mistaken_format(text).map(|error| error.at(source.locate(whole)));
-    let pattern = Pattern::parse(text, Syntax::Regex, context.budget)
+    let syntax = match context.options.dialect {
+        Dialect::LlamaCpp => Syntax::Regex,
+        Dialect::Xgrammar => Syntax::Xgrammar,
+    };
+    let pattern = Pattern::parse(text, syntax, context.budget)
         .map_err(|it| mistake().unwrap_or_else(|| it.error.at(source.locate(it.span))))?;
     let mut grammar = Grammar::default();
     let body = pattern

@@ -1,7 +1,8 @@
 use cfgzip::ErrorKind::{EmptyLanguage, Syntax, Unsupported};
 use cfgzip::Format::Regex;
+use cfgzip::{Dialect, Recognizer, Source};
 
-use crate::{assert_errors, assert_languages, warnings};
+use crate::{Case, assert_errors, assert_judges, assert_languages, options, warnings};
 
 #[test]
 fn the_whole_text_must_match() {
@@ -69,4 +70,12 @@ fn errors_name_their_cause() {
             ("root ::= \"(\"", Syntax, "root ::= \"(\"", "format=gbnf"),
         ],
     );
+}
+
+#[test]
+fn the_dot_matches_a_line_break_as_xgrammar_reads_it() {
+    let mut options = options(Regex);
+    options.grammar.dialect = Dialect::Xgrammar;
+    let case: Case<'_> = (r"a.(?-s).\e", &["a\nb\x1B"], &["ab\n\x1B"]);
+    assert_judges(&Recognizer::new(&Source::new("g", case.0), &options).unwrap(), case);
 }

@@ -39,7 +39,8 @@ pub enum Dialect {
     /// `\x` takes two digits, and the last definition of a rule wins.
     #[default]
     LlamaCpp,
-    /// `\x` takes every digit that follows, and a rule may be defined only once.
+    /// `\x` takes every digit that follows, a rule may be defined only once, and in the `regex`
+    /// format `.` matches a line break.
     Xgrammar,
 }
 

@@ -63,7 +63,7 @@ impl Parser<'_> {
     pub(super) fn within_line(&self) -> ClassUnicode {
         negated(match self.syntax {
             Syntax::Ecma => class_of(&[(0x0A, 0x0A), (0x0D, 0x0D), (0x2028, 0x2029)]),
-            Syntax::Regex | Syntax::Python => class_of(&[(0x0A, 0x0A)]),
+            Syntax::Regex | Syntax::Xgrammar | Syntax::Python => class_of(&[(0x0A, 0x0A)]),
         })
     }
 

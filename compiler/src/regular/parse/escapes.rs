@@ -30,6 +30,7 @@ impl Parser<'_> {
             }
             'a' if !is_ecma => 0x07,
             'b' => 0x08,
+            'e' if !is_ecma => 0x1B,
             't' => 0x09,
             'n' => 0x0A,
             'v' => 0x0B,

@@ -1,4 +1,4 @@
-//! Reads regular expressions in three dialects.
+//! Reads regular expressions in several dialects.
 //!
 //! `regex-syntax` has no lookarounds and refuses spellings that ECMA-262 and Python allow, so it
 //! supplies only the Unicode tables and the set operations.
@@ -23,6 +23,8 @@ pub(crate) enum Syntax {
     Ecma,
     /// The `regex` format: the spellings of Python and Rust, with ASCII `\d`, `\w` and `\s`.
     Regex,
+    /// The same as XGrammar reads it: `.` matches a line break too.
+    Xgrammar,
     /// The same spellings with Python's Unicode `\d`, `\w` and `\s`, as in Lark.
     Python,
 }
@@ -78,7 +80,8 @@ impl Tree {
         flags: &str,
         budget: &Budget,
     ) -> Result<NodeId, PatternError> {
-        let initial = Flags { unicode: syntax == Syntax::Python, ..Flags::default() };
+        let (unicode, dot_all) = (syntax == Syntax::Python, syntax == Syntax::Xgrammar);
+        let initial = Flags { unicode, dot_all, ..Flags::default() };
         let mut parser = Parser { text, at: 0, syntax, flags: initial, tree: self, budget };
         for letter in flags.chars() {
             parser.set_flag(letter, true, 0)?;
