@@ -11,7 +11,7 @@ inputs:
     description: Whether a committed artifact that is stale fails the job
     default: "false"
   compare-with:
-    description: A commit to compare each changed grammar with, such as the base of the pull request
+    description: A commit to compare the grammars of cfgzip.toml with, such as the base of the pull request
     default: ""
   fail-on:
     description: Which changes of meaning fail the job, `lost` strings or `any`

@@ -3,7 +3,7 @@
 use cfgzip_runtime::TokenClasses;
 use cfgzip_runtime::format::{self, Core, NO_LETTER};
 
-use crate::artifact::{Artifact, Manifest, assemble};
+use crate::artifact::{Artifact, Manifest, NamedTokens, assemble};
 use crate::automaton::{self, Automaton, Letters};
 use crate::classes::Classes;
 use crate::classes::reach::Reach;
@@ -53,7 +53,7 @@ fn run(
     let mut findings = Findings::default();
     let threads = options.thread_count();
     let mut build = || build_automaton(source, vocabulary, options, budget, &mut findings);
-    let (mut automaton, letters) = match vocabulary {
+    let (mut automaton, letters, named) = match vocabulary {
         Some(vocabulary) => vocabulary.build_trie_during(threads, build),
         None => build(),
     }?;
@@ -73,10 +73,10 @@ fn run(
             &no_tokens
         }
     };
-    let format = Some(Format::of(source, &options.grammar));
-    let recorded = GrammarOptions { format, ..options.grammar.clone() };
-    let manifest =
-        Manifest::new(source.text(), &recorded, vocabulary.name(), modules, &findings.warnings);
+    let format = Format::of(source, &options.grammar);
+    let recorded = GrammarOptions { format: Some(format), ..options.grammar.clone() };
+    let (text, name) = (format.string_of(source), vocabulary.name());
+    let manifest = Manifest::new(text, &recorded, name, modules, &findings.warnings, named);
 
     let reach = Reach::new(&automaton, budget)?;
     let tokens = Tokens { trie: vocabulary.trie(), letters: letters.of_tokens() };
@@ -95,16 +95,22 @@ fn build_automaton(
     options: &CompileOptions,
     budget: &Budget,
     findings: &mut Findings,
-) -> Result<(Automaton, Letters), Error> {
+) -> Result<(Automaton, Letters, NamedTokens), Error> {
     budget.spend(1)?;
     let parsed =
         formats::parse(&mut Context { source, options: &options.grammar, budget, findings });
-    if let Some(first) = findings.errors.drain(..).next() {
-        return Err(first);
+    if let Some(all) =
+        Error::of_all(findings.errors.drain(..).chain(parsed.as_ref().err().cloned()))
+    {
+        return Err(all);
     }
-    let input =
-        automaton::Input { grammar: &parsed?, source, vocabulary, inline: options.inline, budget };
-    automaton::build(&input, findings)
+    let grammar = &parsed?;
+    let input = automaton::Input { grammar, source, vocabulary, inline: options.inline, budget };
+    let (automaton, letters) = automaton::build(&input, findings).map_err(|first| {
+        Error::of_all([first].into_iter().chain(findings.errors.drain(..))).expect("there is one")
+    })?;
+    let named = vocabulary.map(|it| NamedTokens::new(grammar, it)).unwrap_or_default();
+    Ok((automaton, letters, named))
 }
 
 fn needed_bytes(automaton: &format::Automaton<'_>) -> [bool; 256] {

@@ -97,11 +97,13 @@ struct Details {
     message: String,
     location: Option<Location>,
     help: Option<String>,
+    others: Vec<Error>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), location: None, help: None }))
+        let (message, others) = (message.into(), Vec::new());
+        Self(Box::new(Details { kind, message, location: None, help: None, others }))
     }
 
     /// `action` completes "cannot …", as in "read".
@@ -138,6 +140,20 @@ impl Error {
     pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());
         self
+    }
+
+    /// The first of `errors`, which then carries the rest.
+    pub(crate) fn of_all(errors: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut errors = errors.into_iter().flat_map(Self::into_all);
+        let mut first = errors.next()?;
+        first.0.others = errors.collect();
+        Some(first)
+    }
+
+    /// This error, followed by the others that the same grammar has.
+    pub fn into_all(mut self) -> Vec<Self> {
+        let others = std::mem::take(&mut self.0.others);
+        std::iter::once(self).chain(others).collect()
     }
 
     /// The cause.

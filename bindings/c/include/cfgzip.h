@@ -65,7 +65,7 @@ typedef struct cfgzip_token {
 extern "C" {
 #endif // __cplusplus
 
-// Compiles the `length` bytes of `grammar`, which is GBNF unless the options say otherwise.
+// Compiles the `length` bytes of UTF-8 in `grammar`, which is GBNF unless the options say otherwise.
 //
 // `options` is NULL, or a JSON object such as `{"format": "json-schema", "timeout": 0.5}`.
 enum cfgzip_status cfgzip_compile(const char *grammar,
@@ -87,12 +87,20 @@ enum cfgzip_status cfgzip_artifact_save(const struct cfgzip_artifact *artifact, 
 
 // Gives CFGZIP_BAD_ARTIFACT, with both names, if the artifact was compiled for other tokens.
 //
-// Special tokens are not compared, so a grammar that names one must be compiled for each model.
+// Of the special tokens, it compares those that the grammar names.
 enum cfgzip_status cfgzip_artifact_check_vocabulary(const struct cfgzip_artifact *artifact,
                                                     const struct cfgzip_vocabulary *vocabulary);
 
 // The model's number of logits, or 0 for NULL. A bitmask has a bit for each.
 size_t cfgzip_artifact_vocab_size(const struct cfgzip_artifact *artifact);
+
+// The artifact's warning number `index`, from 0, with its place and a likely fix; NULL after the
+// last. A warning tells of something that compiled, but is probably a mistake. The text lasts as
+// long as the artifact.
+const char *cfgzip_artifact_warning(const struct cfgzip_artifact *artifact, size_t index);
+
+// The stable name of that warning, such as "unknown-format"; NULL after the last.
+const char *cfgzip_artifact_warning_name(const struct cfgzip_artifact *artifact, size_t index);
 
 // Frees an artifact. NULL is ignored.
 void cfgzip_artifact_free(struct cfgzip_artifact *artifact);

@@ -1,19 +1,30 @@
 //! Compiling, loading and saving artifacts.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::time::{Duration, Instant};
 
 use cfgzip::{CompileOptions, Limits, Source, keywords};
 use serde::Deserialize;
 
 use crate::arguments::{self, array, create, free, shared, string};
-use crate::status::{Result, Status, guard};
+use crate::status::{Result, Status, c_string, guard};
 use crate::vocabulary::Vocabulary;
 
 /// A grammar compiled for one vocabulary.
-pub struct Artifact(pub(crate) cfgzip::Artifact);
+pub struct Artifact {
+    pub(crate) inner: cfgzip::Artifact,
+    /// The name and the text of each warning.
+    warnings: Vec<[CString; 2]>,
+}
 
-/// Compiles the `length` bytes of `grammar`, which is GBNF unless the options say otherwise.
+impl From<cfgzip::Artifact> for Artifact {
+    fn from(inner: cfgzip::Artifact) -> Self {
+        let warnings = inner.warnings().iter().map(|it| [c_string(&it.name), c_string(it)]);
+        Self { warnings: warnings.collect(), inner }
+    }
+}
+
+/// Compiles the `length` bytes of UTF-8 in `grammar`, which is GBNF unless the options say otherwise.
 ///
 /// `options` is NULL, or a JSON object such as `{"format": "json-schema", "timeout": 0.5}`.
 #[unsafe(no_mangle)]
@@ -28,9 +39,9 @@ pub unsafe extern "C" fn cfgzip_compile(
     guard(|| unsafe {
         let options = compile_options(arguments::options(options)?)?;
         let text = array(grammar.cast(), length, "grammar")?;
-        let source = Source::from_bytes("<grammar>", text, &options.limits)?;
+        let source = Source::from_utf8("<grammar>", text, &options.limits)?;
         let Vocabulary(vocabulary) = shared(vocabulary, "vocabulary")?;
-        create(out, || Ok(Artifact(cfgzip::compile(&source, vocabulary, &options)?)))
+        create(out, || Ok(Artifact::from(cfgzip::compile(&source, vocabulary, &options)?)))
     })
 }
 
@@ -64,7 +75,7 @@ pub unsafe extern "C" fn cfgzip_artifact_load(
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
         let path = string(path, "path")?;
-        create(out, || Ok(Artifact(cfgzip::Artifact::load(path, &Limits::default())?)))
+        create(out, || Ok(Artifact::from(cfgzip::Artifact::load(path, &Limits::default())?)))
     })
 }
 
@@ -78,7 +89,7 @@ pub unsafe extern "C" fn cfgzip_artifact_from_bytes(
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
         let file = array(bytes.cast(), length, "bytes")?;
-        create(out, || Ok(Artifact(cfgzip::Artifact::from_bytes(file, &Limits::default())?)))
+        create(out, || Ok(Artifact::from(cfgzip::Artifact::from_bytes(file, &Limits::default())?)))
     })
 }
 
@@ -89,12 +100,12 @@ pub unsafe extern "C" fn cfgzip_artifact_save(
     path: *const c_char,
 ) -> Status {
     // SAFETY: the header requires valid pointers.
-    guard(|| unsafe { Ok(shared(artifact, "artifact")?.0.save(string(path, "path")?, true)?) })
+    guard(|| unsafe { Ok(shared(artifact, "artifact")?.inner.save(string(path, "path")?, true)?) })
 }
 
 /// Gives CFGZIP_BAD_ARTIFACT, with both names, if the artifact was compiled for other tokens.
 ///
-/// Special tokens are not compared, so a grammar that names one must be compiled for each model.
+/// Of the special tokens, it compares those that the grammar names.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cfgzip_artifact_check_vocabulary(
     artifact: *const Artifact,
@@ -103,7 +114,7 @@ pub unsafe extern "C" fn cfgzip_artifact_check_vocabulary(
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
         let Vocabulary(vocabulary) = shared(vocabulary, "vocabulary")?;
-        Ok(shared(artifact, "artifact")?.0.check_vocabulary(vocabulary)?)
+        Ok(shared(artifact, "artifact")?.inner.check_vocabulary(vocabulary)?)
     })
 }
 
@@ -111,7 +122,31 @@ pub unsafe extern "C" fn cfgzip_artifact_check_vocabulary(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cfgzip_artifact_vocab_size(artifact: *const Artifact) -> usize {
     // SAFETY: the header requires a valid pointer.
-    unsafe { artifact.as_ref() }.map_or(0, |artifact| artifact.0.tables().vocab_size())
+    unsafe { artifact.as_ref() }.map_or(0, |artifact| artifact.inner.tables().vocab_size())
+}
+
+/// The artifact's warning number `index`, from 0, with its place and a likely fix; NULL after the
+/// last. A warning tells of something that compiled, but is probably a mistake. The text lasts as
+/// long as the artifact.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cfgzip_artifact_warning(
+    artifact: *const Artifact,
+    index: usize,
+) -> *const c_char {
+    // SAFETY: the header requires a valid pointer.
+    let warning = unsafe { artifact.as_ref() }.and_then(|artifact| artifact.warnings.get(index));
+    warning.map_or(std::ptr::null(), |[_, text]| text.as_ptr())
+}
+
+/// The stable name of that warning, such as "unknown-format"; NULL after the last.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cfgzip_artifact_warning_name(
+    artifact: *const Artifact,
+    index: usize,
+) -> *const c_char {
+    // SAFETY: the header requires a valid pointer.
+    let warning = unsafe { artifact.as_ref() }.and_then(|artifact| artifact.warnings.get(index));
+    warning.map_or(std::ptr::null(), |[name, _]| name.as_ptr())
 }
 
 /// Frees an artifact. NULL is ignored.

@@ -24,7 +24,7 @@ pub unsafe extern "C" fn cfgzip_matcher_new(
     // SAFETY: the header requires valid pointers.
     guard(|| unsafe {
         let given = array(stop_ids, stop_count, "stop_ids")?;
-        let Artifact(artifact) = shared(artifact, "artifact")?;
+        let artifact = &shared(artifact, "artifact")?.inner;
         let mut options = artifact.matcher_options();
         options.stop_ids = (!stop_ids.is_null()).then_some(given);
         create(out, || Ok(Matcher(artifact.matcher(&options)?)))

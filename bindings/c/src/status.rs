@@ -54,7 +54,8 @@ impl From<cfgzip::Error> for Failure {
             ErrorKind::Cancelled => Status::CfgzipTimeout,
             _ => Status::CfgzipBadGrammar,
         };
-        Self(status, error.to_string())
+        let all: Vec<_> = error.into_all().iter().map(ToString::to_string).collect();
+        Self(status, all.join("\n"))
     }
 }
 
@@ -86,10 +87,13 @@ pub(crate) fn guard(body: impl FnOnce() -> Result) -> Status {
             Failure(Status::CfgzipInternal, format!("a fault in cfgzip: {text}"))
         }
     };
-    let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
     // A thread that is ending has no place for the message.
-    let _ = LAST_ERROR.try_with(|last| last.replace(message));
+    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(&message)));
     status
+}
+
+pub(crate) fn c_string(text: &impl ToString) -> CString {
+    CString::new(text.to_string().replace('\0', "\\0")).unwrap_or_default()
 }
 
 /// The message of this thread's last failure, or "". It lasts until the thread's next failure.

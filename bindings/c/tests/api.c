@@ -133,6 +133,24 @@ static void options_are_flat_and_reach_the_matcher(void) {
   FAILS(follow(palindromes, "{\"limits\": {\"step_work\": 10}}", run), CFGZIP_LIMIT, "of 10");
 }
 
+static void warnings_and_all_errors_can_be_read(void) {
+  cfgzip_artifact *artifact;
+  OK(compile("root ::= \"a\" | <[3]>", NULL, &artifact));
+  CHECK(strcmp(cfgzip_artifact_warning_name(artifact, 0), "stop-token") == 0);
+  CHECK(strstr(cfgzip_artifact_warning(artifact, 0), ":1:16: token 3 is a stop id"));
+  CHECK(!cfgzip_artifact_warning(artifact, 1) && !cfgzip_artifact_warning_name(NULL, 0));
+  cfgzip_artifact_free(artifact);
+  FAILS(compile("root ::= one two", NULL, &artifact), CFGZIP_BAD_GRAMMAR, "\n<grammar>:1:14:");
+}
+
+static void a_string_is_taken_as_it_is(void) {
+  cfgzip_artifact *artifact;
+  OK(compile("a\n", "{\"format\": \"regex\"}", &artifact));
+  CHECK(strstr(cfgzip_artifact_warning(artifact, 0), "cannot spell the byte '\\n'"));
+  cfgzip_artifact_free(artifact);
+  FAILS(compile("\xff\xfe  ", NULL, &artifact), CFGZIP_BAD_GRAMMAR, "not valid UTF-8");
+}
+
 static void each_failure_has_its_status(void) {
   const char *const grammar = "root ::= \"c\"";
   cfgzip_artifact *artifact;
@@ -165,6 +183,8 @@ int main(int argc, char **argv) {
   matchers_follow_the_grammar();
   artifacts_are_saved_and_checked(argv[1]);
   options_are_flat_and_reach_the_matcher();
+  warnings_and_all_errors_can_be_read();
+  a_string_is_taken_as_it_is();
   each_failure_has_its_status();
   printf("the C interface of cfgzip %s works\n", cfgzip_version());
   return 0;

@@ -69,8 +69,7 @@ class Cache:
     def add(self, artifact: Artifact) -> None:
         """Stores an artifact that was compiled ahead of time, so that `compile` finds it.
 
-        Raises `ArtifactError` if it was made for another vocabulary. Special tokens are not
-        compared, so a grammar that names one must be compiled for each model.
+        Raises `ArtifactError` if it was made for another vocabulary.
         """
         self._check_vocabulary(artifact)
         self._store(self._key(artifact.grammar, artifact._options()), artifact)
@@ -116,9 +115,6 @@ class Cache:
         format = json.loads(options)["format"]
         if format in ("json-schema", "structural-tag"):
             text = _without_layout(text)
-        elif format == "regex":
-            # One last line break is no part of the pattern. A second one is.
-            text = text.removesuffix("\r\n" if text.endswith("\r\n") else "\n")
         return hashlib.sha256(self._scope + options.encode() + text.encode()).hexdigest()
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from threading import Event
 from typing import Literal, TypeAlias, TypedDict, Unpack
@@ -54,10 +55,18 @@ def compile(
     `pathlib.Path` (in the format of its extension), or a list of the only strings to allow.
 
     Raises `GrammarError` for a bad grammar, and `CancelledError` after `timeout` seconds or once
-    `cancel` is set.
+    `cancel` is set. What is probably a mistake is issued as a `GrammarWarning`.
     """
     read = read_grammar(grammar, format, options, limits)
-    return compile_grammar(read, vocabulary, limits, timeout, cancel)
+    artifact = compile_grammar(read, vocabulary, limits, timeout, cancel)
+    issue_warnings(artifact)
+    return artifact
+
+
+def issue_warnings(artifact: Artifact) -> None:
+    """Issues them at the line that called the caller."""
+    for warning in artifact.warnings:
+        warnings.warn(warning, stacklevel=3)
 
 
 def read_grammar(

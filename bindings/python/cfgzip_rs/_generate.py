@@ -1,13 +1,14 @@
 """The work of `python -m cfgzip_rs generate`."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
-from cfgzip_rs import Artifact, Format, Vocabulary, compile
+from cfgzip_rs import Artifact, Format, GrammarWarning, Vocabulary, compile
 from cfgzip_rs.transformers import LogitsProcessor
 
 
@@ -49,7 +50,8 @@ def generate(
     if grammar.suffix == ".cfgz":
         artifact = Artifact.load(grammar, vocabulary)
     else:
-        artifact = compile(grammar, vocabulary, format)
+        with warnings.catch_warnings(action="ignore", category=GrammarWarning):
+            artifact = compile(grammar, vocabulary, format)
     for warning in artifact.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     stop_ids = artifact.stop_ids or vocabulary.stop_ids

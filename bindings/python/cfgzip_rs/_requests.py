@@ -35,13 +35,6 @@ def compile_request(
     options: GrammarOptions = {}
     if kind == "grammar":
         format = "gbnf" if _GBNF_RULE.search(text) else "lark"
-    elif kind == "regex":
-        format, text = kind, _as_regex_file(text)
     else:
         format, options = kind, {"whitespace": "compact"} if compact else {}
     return cache.compile(text, format, timeout=timeout, **options)
-
-
-def _as_regex_file(pattern: str) -> str:
-    """A regex loses its last line break, LF or CRLF. A client's pattern must lose nothing."""
-    return pattern + "\r\n"

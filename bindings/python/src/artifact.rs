@@ -96,7 +96,7 @@ impl Artifact {
 
     /// Raises `ArtifactError`, with both names, if the artifact was compiled for other tokens.
     ///
-    /// Special tokens are not compared, so a grammar that names one must be compiled for each model.
+    /// Of the special tokens, it compares those that the grammar names.
     fn check_vocabulary(&self, vocabulary: &Vocabulary) -> PyResult<()> {
         self.inner.check_vocabulary(&vocabulary.0).map_err(errors::artifact)
     }

@@ -39,8 +39,9 @@ impl Grammar {
     ) -> PyResult<Self> {
         let limits = options::limits(limits)?;
         let source = match text {
-            Text::Plain(text) => Source::from_bytes("<grammar>", text.as_bytes(), &limits)
-                .map_err(errors::grammar)?,
+            Text::Plain(text) => {
+                Source::from_utf8("<grammar>", text.as_bytes(), &limits).map_err(errors::grammar)?
+            }
             Text::Choices(choices) => Source::choices(choices),
             Text::File(path) => {
                 Source::read(&path, &limits).map_err(errors::reading(&path, errors::grammar))?

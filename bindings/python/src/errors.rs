@@ -17,13 +17,18 @@ mod class {
 }
 
 pub(crate) fn grammar(error: Error) -> PyErr {
-    let kind = match error.kind() {
+    match error.kind() {
         ErrorKind::Cancelled => return class::CancelledError::new_err(error.to_string()),
         ErrorKind::Io => return PyOSError::new_err(error.to_string()),
-        kind => kind.name(),
+        _ => {}
+    }
+    let arguments = |error: Error| {
+        let (line, column) = error.location().map(|place| (place.line, place.column)).unzip();
+        (error.to_string(), error.kind().name(), line, column)
     };
-    let (line, column) = error.location().map(|place| (place.line, place.column)).unzip();
-    class::GrammarError::new_err((error.to_string(), kind, line, column))
+    let mut all: Vec<_> = error.into_all().into_iter().map(arguments).collect();
+    let (message, kind, line, column) = all.remove(0);
+    class::GrammarError::new_err((message, kind, line, column, all))
 }
 
 pub(crate) fn vocabulary(error: Error) -> PyErr {

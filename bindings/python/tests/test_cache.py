@@ -27,7 +27,6 @@ from cfgzip_rs import (
     _native,
     compile,
 )
-from cfgzip_rs._requests import compile_request
 
 # With these, only a cache that has the artifact can answer.
 NO_WORK: Limits = {"work": 0}
@@ -78,13 +77,12 @@ def test_json_is_known_by_its_value_but_order_and_spelling_count() -> None:
         assert not has(cache, {"enum": ["\u00e9", number], "title": "t"})
 
 
-def test_a_request_finds_its_regex_with_or_without_a_last_line_break() -> None:
-    for text in "a+", "a+\n":
-        cache, artifact = Cache(BYTES), compile(text, BYTES, "regex")
-        cache.add(artifact)
-        assert compile_request(cache, "regex", "a+") is artifact
-        assert compile_request(cache, "regex", "a+\n").matcher().accept_bytes(b"a\n")
-        assert not compile_request(cache, "regex", "a+").matcher().accept_bytes(b"a\n")
+def test_a_last_line_break_is_part_of_a_regex_but_not_of_its_file(tmp_path: Path) -> None:
+    (tmp_path / "a.regex").write_text("a+\n")
+    cache, artifact = Cache(BYTES), compile(tmp_path / "a.regex", BYTES)
+    cache.add(artifact)
+    assert cache.compile("a+", "regex") is artifact
+    assert cache.compile("a+\n", "regex").matcher().accept_bytes(b"a\n")
 
 
 @pytest.mark.parametrize("memory_bytes", [0, 1 << 20])

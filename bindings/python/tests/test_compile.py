@@ -79,21 +79,23 @@ def test_a_path_is_read_in_the_format_of_its_extension(tmp_path: Path) -> None:
     assert accepts(compile(path, BYTES), "false")
 
 
+def choices_in(error: Exception) -> list[str]:
+    return str(error).split("the choices are")[1].split("`")[1::2]
+
+
 def test_the_typed_options_are_the_compilers() -> None:
     options = json.loads(compile('root ::= "a"', BYTES)._options())
     assert set(options) == {"format", *cfgzip_rs.GrammarOptions.__annotations__}
-    limits = ", ".join(sorted(cfgzip_rs.Limits.__annotations__))
     with pytest.raises(TypeError) as refusal:
-        compile("", BYTES, limits=typing.cast(Any, {"wrok": 1}))
-    assert ", ".join(sorted(str(refusal.value).split(": ")[1].split(", "))) == limits
+        compile("", BYTES, limits=typing.cast(Any, {"?": 1}))
+    assert set(choices_in(refusal.value)) == set(cfgzip_rs.Limits.__annotations__)
 
     hints = {"format": cfgzip_rs.Format, **cfgzip_rs.GrammarOptions.__annotations__}
     for name, hint in hints.items():
         if typing.get_origin(hint) is typing.Literal:
             with pytest.raises(ValueError, match=name) as wrong:
                 compile("", BYTES, **typing.cast(Any, {name: "?"}))
-            expected = str(wrong.value).split("expected")[1].split("`")[1::2]
-            assert set(expected) == set(typing.get_args(hint))
+            assert set(choices_in(wrong.value)) == set(typing.get_args(hint))
 
 
 @pytest.mark.parametrize(
@@ -126,8 +128,43 @@ def test_a_grammar_error_has_its_cause_and_place_also_after_pickling() -> None:
     assert raised.value.kind == "limit"
 
 
+def test_all_errors_are_raised_and_none_names_a_flag() -> None:
+    with pytest.raises(GrammarError) as raised:
+        compile("root ::= one two", BYTES)
+    error = pickle.loads(pickle.dumps(raised.value))
+    assert [each.column for each in error.errors] == [10, 14]
+    assert str(error).splitlines() == [str(each) for each in error.errors]
+    with pytest.raises(GrammarError, match="the option `format=lark`"):
+        compile('start: "a"', BYTES)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [("[\x00-\x7f]+", "\0a", "é"), ("a\0", "a\0", "a"), ("done\n", "done\n", "done")],
+)
+def test_a_string_is_taken_as_it_is(pattern: str, good: str, bad: str) -> None:
+    artifact = compile(pattern, BYTES, "regex")
+    assert accepts(artifact, good) and not accepts(artifact, bad)
+    assert (artifact.grammar, artifact.warnings) == (pattern, [])
+
+
+def test_the_special_tokens_that_a_grammar_names_are_compared(tmp_path: Path) -> None:
+    ours, swapped = (
+        Vocabulary.from_tokens([b"a", b"</s>", *names], [1], special_ids=[1, 2, 3])
+        for names in ([b"<x>", b"<y>"], [b"<y>", b"<x>"])
+    )
+    compile('root ::= "a"', ours).check_vocabulary(swapped)
+    compile("root ::= <x>", ours).save(tmp_path / "a.cfgz")
+    with pytest.raises(ArtifactError, match="`<x>` was token 2, and is token 3"):
+        Artifact.load(tmp_path / "a.cfgz", swapped)
+    with pytest.raises(ArtifactError, match="special tokens differ"):
+        cfgzip_rs.Cache(swapped).add(Artifact.load(tmp_path / "a.cfgz", ours))
+
+
 def test_warnings() -> None:
-    artifact = compile({"type": "string", "format": "colour"}, BYTES)
+    with pytest.warns(cfgzip_rs.GrammarWarning, match="colour") as issued:
+        artifact = compile({"type": "string", "format": "colour"}, BYTES)
+    assert [(it.message, it.filename) for it in issued] == [(*artifact.warnings, __file__)]
     (warning,) = pickle.loads(pickle.dumps(artifact.warnings))
     assert (warning.name, warning.line, warning.column) == ("unknown-format", 1, 20)
     assert "colour" in warning.message and f":1:20: {warning.message}" in str(warning)

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::NamedTokens;
 use crate::error::{Error, ErrorKind, Warning};
+use crate::formats::{Format, regex};
 use crate::keywords;
 use crate::options::GrammarOptions;
 
@@ -15,7 +17,7 @@ const BEFORE_THE_OPTION: [(&str, &str); 2] = [("extra_keys", "allow"), ("lexer",
 /// bincode stores no field names, so the fields and their order are part of the format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    /// The grammar's text.
+    /// The grammar, as a program would give it.
     pub source: String,
     /// The [`GrammarOptions`], with the format filled in, as JSON so that they can gain fields.
     options: String,
@@ -24,6 +26,9 @@ pub(crate) struct Manifest {
     pub modules: Vec<String>,
     /// (name, message).
     warnings: Vec<(String, String)>,
+    /// Written after the other fields, where the manifests of release 0.1.0 end.
+    #[serde(skip)]
+    pub named: Option<NamedTokens>,
 }
 
 impl Manifest {
@@ -33,6 +38,7 @@ impl Manifest {
         vocabulary: &str,
         modules: Vec<String>,
         warnings: &[Warning],
+        named: NamedTokens,
     ) -> Self {
         Self {
             source: source.into(),
@@ -40,6 +46,7 @@ impl Manifest {
             vocabulary: vocabulary.into(),
             modules,
             warnings: warnings.iter().map(|w| (w.name.clone(), w.message.clone())).collect(),
+            named: Some(named),
         }
     }
 
@@ -62,13 +69,23 @@ impl Manifest {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        bincode::serde::encode_to_vec(self, bincode::config::standard()).expect("a vector grows")
+        let named = self.named.as_ref().expect("only a new manifest is written");
+        bincode::serde::encode_to_vec((self, named), bincode::config::standard())
+            .expect("a vector grows")
     }
 
     pub fn decode(bytes: &[u8], module_count: usize) -> Result<Self, Error> {
         let config = bincode::config::standard().with_limit::<MAX_BYTES>();
-        let (manifest, len): (Self, _) =
+        let (mut manifest, mut len): (Self, _) =
             bincode::serde::decode_from_slice(bytes, config).map_err(damaged)?;
+        if len < bytes.len() {
+            let (named, more) =
+                bincode::serde::decode_from_slice(&bytes[len..], config).map_err(damaged)?;
+            (manifest.named, len) = (Some(named), len + more);
+        } else if manifest.options().is_ok_and(|it| it.format == Some(Format::Regex)) {
+            // That release kept a last line break in the text, and left it out of the pattern.
+            manifest.source.truncate(regex::without_last_line_break(&manifest.source).len());
+        }
         if len != bytes.len() || manifest.modules.len() != module_count {
             return Err(damaged("it does not fit the tables"));
         }

@@ -1,23 +1,29 @@
 //! The compiled artifact: loading, saving, and making matchers.
 
 mod manifest;
+mod named;
 mod upgrade;
 mod write;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use cfgzip_runtime::format::{Automaton, Container, Core, DERIVED_VERSION, Part, Unpacker};
+use cfgzip_runtime::format::{
+    Automaton, Container, Core, DERIVED_VERSION, FIRST_LETTER, Part, Unpacker,
+};
 use cfgzip_runtime::{
     LoadError, LoadOptions, MatchError, MatcherOptions, OwnedMatcher, OwnedTables, Tables,
 };
 pub(crate) use manifest::Manifest;
+pub(crate) use named::NamedTokens;
 pub(crate) use write::assemble;
 
-use crate::error::{Error, ErrorKind, Warning};
+use crate::error::{Error, ErrorKind, Findings, Warning};
 use crate::files::{read_at_most, write_atomically};
-use crate::limits::{self, Limits};
+use crate::formats::{self, Context};
+use crate::limits::{self, Budget, Cancel, Limits};
 use crate::options::GrammarOptions;
+use crate::source::Source;
 use crate::vocabulary::Vocabulary;
 
 /// A grammar compiled for one vocabulary. Clones are cheap, and threads can share one.
@@ -135,17 +141,39 @@ impl Artifact {
         &self.manifest.vocabulary
     }
 
-    /// Refuses a vocabulary whose text tokens are not those that the artifact was compiled for.
+    /// Refuses a vocabulary that differs from the artifact's own in a text token, or in a special
+    /// token that the grammar names.
     pub fn check_vocabulary(&self, vocabulary: &Vocabulary) -> Result<(), Error> {
-        if self.tables().fingerprint() == vocabulary.fingerprint() {
-            return Ok(());
-        }
         let (made_for, given) = (self.vocabulary_name(), vocabulary.name());
-        let message = format!(
-            "the artifact was compiled for {made_for}, whose tokens differ from those of {given}"
-        );
+        let how = if self.tables().fingerprint() != vocabulary.fingerprint() {
+            format!("tokens differ from those of {given}")
+        } else if let Some(difference) = self.special_difference(vocabulary) {
+            format!("special tokens differ from those of {given}: {difference}")
+        } else {
+            return Ok(());
+        };
+        let message = format!("the artifact was compiled for {made_for}, whose {how}");
         Err(Error::new(ErrorKind::Artifact, message)
             .with_help("compile the grammar again with this tokenizer"))
+    }
+
+    fn special_difference(&self, vocabulary: &Vocabulary) -> Option<String> {
+        if let Some(named) = &self.manifest.named {
+            return named.difference(vocabulary);
+        }
+        if self.automaton().symbol_count == FIRST_LETTER {
+            return None;
+        }
+        // A grammar that refers to other files cannot be read again, and then nothing is known.
+        let findings = &mut Findings::default();
+        let grammar = formats::parse(&mut Context {
+            source: &Source::new("", self.grammar()),
+            options: &self.grammar_options().ok()?,
+            budget: &Budget::new(&self.limits, None, &Cancel::default()),
+            findings,
+        });
+        let grammar = grammar.ok().filter(|_| findings.errors.is_empty())?;
+        named::unrecorded_difference(&grammar, self.tables(), vocabulary)
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {
@@ -179,7 +207,7 @@ fn load_error(error: LoadError) -> Error {
         return error;
     }
     let help = match error {
-        LoadError::NotAnArtifact => "make one with `cfgzip compile`",
+        LoadError::NotAnArtifact => "compile a grammar to make one",
         LoadError::NewerFormat(_) => "upgrade cfgzip, or compile the grammar again",
         _ => "copy it again, or compile the grammar again",
     };

@@ -1,22 +1,10 @@
-//! A compile as the command line reports it: with every error, and a place for every warning.
+//! A compile as the command line reports it: with a place for every warning.
 
 use super::plain::Plain;
 use super::spelling;
 use crate::error::{Error, ErrorKind, Findings, Warning};
 use crate::formats::{self, Context};
-use crate::{Artifact, CompileOptions, Source, Vocabulary, automaton};
-
-/// Like [`crate::compile`], which stops at the first error, but returns all that the grammar has.
-pub(crate) fn compile(
-    source: &Source,
-    vocabulary: &Vocabulary,
-    options: &CompileOptions,
-) -> Result<Artifact, Vec<Error>> {
-    crate::compile(source, vocabulary, options).map_err(|first| {
-        let all = is_grammar_fault(&first).then(|| errors(source, vocabulary, options));
-        all.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![first])
-    })
-}
+use crate::{Artifact, CompileOptions, Source, Vocabulary};
 
 /// Whether `error` is a verdict on the grammar, and not a failure to reach one.
 pub(crate) fn is_grammar_fault(error: &Error) -> bool {
@@ -25,19 +13,6 @@ pub(crate) fn is_grammar_fault(error: &Error) -> bool {
         error.kind(),
         Syntax | UndefinedRule | DuplicateRule | EmptyLanguage | Unsupported | UnknownToken
     )
-}
-
-fn errors(source: &Source, vocabulary: &Vocabulary, options: &CompileOptions) -> Vec<Error> {
-    let (budget, mut findings) = (&options.budget(), Findings::default());
-    let mut context =
-        Context { source, options: &options.grammar, budget, findings: &mut findings };
-    let parsed = formats::parse(&mut context);
-    let (Ok(grammar), []) = (&parsed, &findings.errors[..]) else {
-        return findings.errors.into_iter().chain(parsed.err()).collect();
-    };
-    let input =
-        automaton::Input { grammar, source, vocabulary: Some(vocabulary), inline: false, budget };
-    automaton::build(&input, &mut findings).err().into_iter().chain(findings.errors).collect()
 }
 
 /// The warnings of `artifact`, with a place for the one that a compile gives none.

@@ -10,7 +10,7 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::compile::{compile, is_grammar_fault, warnings};
+pub(crate) use self::compile::{is_grammar_fault, warnings};
 use self::plain::Plain;
 use self::rules::Analysis;
 use crate::error::{Error, ErrorKind, Findings, Warning};

@@ -82,7 +82,7 @@ pub fn main() -> ExitCode {
     let result = run(command, &mut output);
     let flushed = output.finish();
     let status = result.and_then(|status| flushed.map(|()| status)).unwrap_or_else(|error| {
-        report::to_stderr([error.into()]);
+        report::to_stderr(error.into_all().into_iter().map(Into::into));
         Status::CouldNotRun
     });
     ExitCode::from(status as u8)

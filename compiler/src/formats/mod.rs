@@ -5,7 +5,7 @@ pub(crate) mod gbnf;
 pub(crate) mod json_schema;
 mod lark;
 mod lookalike;
-mod regex;
+pub(crate) mod regex;
 mod structural_tag;
 mod token_ids;
 
@@ -47,6 +47,11 @@ impl Format {
             "lark" => Some(Self::Lark),
             _ => None,
         }
+    }
+
+    /// The string that means, in this format, what `source` does.
+    pub(crate) fn string_of(self, source: &Source) -> &str {
+        if self == Self::Regex { regex::pattern(source) } else { source.text() }
     }
 
     /// The format that `source` is read in.

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use encoding_rs::{Decoder, UTF_8};
+
 use crate::error::{Error, ErrorKind, Location};
 use crate::files::read_at_most;
 use crate::limits::{self, Limits};
@@ -23,7 +25,11 @@ pub(crate) struct Span {
 #[derive(Clone, Debug)]
 pub struct Source {
     name: String,
-    text: String,
+    /// With any byte order marks that it starts with, which take `marks` bytes.
+    given: String,
+    marks: usize,
+    /// Whether it is a file's content, to which an editor adds what its author cannot see.
+    is_saved: bool,
     path: Option<PathBuf>,
     /// The files that compiles have read on its behalf, by their paths.
     referenced: Arc<Mutex<BTreeMap<PathBuf, Source>>>,
@@ -31,46 +37,73 @@ pub struct Source {
 }
 
 impl Source {
-    /// A grammar held in memory. It can refer to no files.
+    /// A string from a program, taken as it is. It can refer to no files.
     ///
-    /// A byte order mark is dropped. A carriage return stays, since a literal may hold one.
+    /// A byte order mark at its start is a character in a regex, and means nothing elsewhere.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        let mut text = text.into();
-        text.drain(..text.len() - text.trim_start_matches('\u{FEFF}').len());
+        let given = text.into();
         Self {
             name: name.into(),
-            text,
+            marks: given.len() - given.trim_start_matches('\u{FEFF}').len(),
+            given,
+            is_saved: false,
             path: None,
             referenced: Arc::default(),
             line_starts: OnceLock::new(),
         }
     }
 
-    /// A grammar in UTF-8 or UTF-16, such as one from standard input. It can refer to no files.
+    /// Like [`new`](Self::new), for a string that may be too long, or not be UTF-8.
+    pub fn from_utf8(
+        name: impl Into<String>,
+        bytes: &[u8],
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        Self::decode(name.into(), bytes, UTF_8.new_decoder_without_bom_handling(), limits)
+    }
+
+    /// The content of a file, such as standard input: UTF-8, or UTF-16 with a byte order mark. It
+    /// can refer to no files.
     pub fn from_bytes(
         name: impl Into<String>,
         bytes: &[u8],
         limits: &Limits,
     ) -> Result<Self, Error> {
-        let name = name.into();
+        let source = Self::decode(name.into(), bytes, UTF_8.new_decoder(), limits)?;
+        // No grammar's file starts so, and a regex would take the zeros for characters.
+        if let Some((start, _)) = source.text().char_indices().take(2).find(|it| it.1 == '\0') {
+            let message = "the file has zero bytes, as in UTF-32, or UTF-16 without its mark";
+            return Err(Error::new(ErrorKind::Syntax, message)
+                .with_help("save the file as UTF-8")
+                .at(source.locate(Span { start, end: start + 1 })));
+        }
+        Ok(Self { is_saved: true, ..source })
+    }
+
+    fn decode(
+        name: String,
+        bytes: &[u8],
+        mut decoder: Decoder,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
         let what = format!("the size of {name}");
         limits::check("source_bytes", limits.source_bytes, bytes.len() as u64, &what)?;
-        match decode::decode(bytes) {
-            Ok(text) => Ok(Self::new(name, text)),
-            Err(decode::Undecodable { before, message }) => {
-                let source = Self::new(name, before + "\u{FFFD}");
-                let end = source.text.len();
-                let location = source.locate(Span { start: end - 1, end });
-                let error = Error::new(ErrorKind::Syntax, message).at(location);
-                Err(error.with_help("save the file as UTF-8"))
-            }
-        }
+        let before = match decode::decode(bytes, &mut decoder) {
+            Ok(text) => return Ok(Self::new(name, text)),
+            Err(before) => before,
+        };
+        let source = Self::new(name, before + "\u{FFFD}");
+        let end = source.text().len();
+        let encoding = decoder.encoding().name();
+        Err(Error::new(ErrorKind::Syntax, format!("the bytes here are not valid {encoding}"))
+            .with_help("write the grammar in UTF-8")
+            .at(source.locate(Span { start: end - 1, end })))
     }
 
     /// A file as an editor saved it, with line feeds for its line ends.
     pub(crate) fn from_saved(name: String, bytes: &[u8], limits: &Limits) -> Result<Self, Error> {
         let mut source = Self::from_bytes(name, bytes, limits)?;
-        source.text = decode::with_line_feeds(source.text);
+        source.given = decode::with_line_feeds(source.given);
         Ok(source)
     }
 
@@ -104,9 +137,14 @@ impl Source {
         &self.name
     }
 
-    /// The text.
+    /// The text, after any byte order mark.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.given[self.marks..]
+    }
+
+    /// The string that a program gave, or `None` for the content of a file.
+    pub(crate) fn string(&self) -> Option<&str> {
+        (!self.is_saved).then_some(&self.given)
     }
 
     /// The file that the text was read from. Only such a source may refer to files beside it.
@@ -117,7 +155,7 @@ impl Source {
     pub(crate) fn locate(&self, span: Span) -> Location {
         // A minified schema is one line of any length.
         const CONTEXT_BYTES: usize = 120;
-        let text = self.text.as_str();
+        let text = self.text();
         let starts = self.line_starts.get_or_init(|| {
             std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect()
         });

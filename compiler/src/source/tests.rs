@@ -14,8 +14,10 @@ fn every_way_to_save_a_file_gives_the_clean_text() {
             assert_eq!(Source::new("g", text.as_str()).text(), &text[mark.len()..]);
             let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-            for bytes in [text.as_bytes(), &little, &big] {
-                assert_eq!(decoded(bytes).unwrap().text(), CLEAN, "{bytes:?}");
+            assert_eq!(decoded(text.as_bytes()).unwrap().text(), CLEAN, "{text:?}");
+            for bytes in [little, big] {
+                let text = decoded(&bytes).ok().map(|source| source.text().to_owned());
+                assert_eq!(text.as_deref(), (!mark.is_empty()).then_some(CLEAN), "{bytes:?}");
             }
         }
     }
@@ -31,10 +33,11 @@ fn a_carriage_return_or_zero_inside_a_line_is_kept() {
 
 #[test]
 fn bad_encodings_are_located() {
-    let cases: [(&[u8], &str, (usize, usize)); 4] = [
-        (b"\xEF\xBB\xBF# a\r\nroot ::= \"caf\xE9\"\n", "0xE9", (2, 14)),
-        (b"\xFF\xFEa\0\n\0b\0\0\xD8c\0", "half a character", (2, 2)),
-        (b"\xFF\xFEa\0b", "half a character", (1, 2)),
+    let cases: [(&[u8], &str, (usize, usize)); 5] = [
+        (b"a\0+\0", "UTF-16 without", (1, 2)),
+        (b"\xEF\xBB\xBF# a\r\nroot ::= \"caf\xE9\"\n", "valid UTF-8", (2, 14)),
+        (b"\xFF\xFEa\0\n\0b\0\0\xD8c\0", "valid UTF-16LE", (2, 2)),
+        (b"\xFF\xFEa\0b", "valid UTF-16LE", (1, 2)),
         (b"\xFF\xFE\0\0a\0\0\0", "UTF-32", (1, 1)),
     ];
     for (bytes, cause, place) in cases {
@@ -58,4 +61,13 @@ fn reading_stops_at_the_size_limit() {
     #[cfg(unix)]
     assert_eq!(Source::read("/dev/zero", &limits).unwrap_err().kind(), refusal);
     assert_eq!(Source::read(folder.path(), &limits).unwrap_err().kind(), ErrorKind::Io);
+}
+
+#[test]
+fn a_string_is_never_decoded() {
+    let string = |bytes| Source::from_utf8("g", bytes, &Limits::default());
+    for text in ["a\0", "[\0-\x7F]+", "\u{FEFF}a\r\n"] {
+        assert_eq!(string(text.as_bytes()).unwrap().string(), Some(text));
+    }
+    assert!(string(b"\xFF\xFEa\0").unwrap_err().message().contains("valid UTF-8"));
 }

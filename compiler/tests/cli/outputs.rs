@@ -137,3 +137,20 @@ fn dot_labels_stay_inside_their_quotes() {
         assert!(drawing.contains(label), "{label} is not in {drawing}");
     }
 }
+
+#[test]
+fn every_sarif_result_has_a_place() {
+    let sandbox = with_artifact(r#"root ::= "a""#);
+    for (arguments, file) in [
+        (&["absent.gbnf"][..], "absent.gbnf"),
+        (&["./g.gbnf", "--tokenizer", "absent.json"], "g.gbnf"),
+        (&["g.gbnf", "--max-classes", "1"], "g.gbnf"),
+        (&["--config", "absent.toml"], "absent.toml"),
+        (&["--max-classes", "1"], "cfgzip.toml"),
+    ] {
+        let log = sandbox.json(&[&["check", "--output", "sarif"], arguments].concat(), 2);
+        let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+        assert_eq!(place["artifactLocation"]["uri"], file);
+        assert_eq!(place["region"]["startLine"], 1);
+    }
+}

@@ -3,17 +3,23 @@
 
 mod growth;
 mod loading;
+mod special_tokens;
 mod versions;
 
 use cfgzip::{Artifact, CompileOptions, Source, Token, Vocabulary};
 
 /// The vocabulary of `artifacts/format-1.cfgz`, so it never changes. Id 0 stops.
 fn vocabulary() -> Vocabulary {
-    let specials = ["<|stop|>", "<think>", "</think>"].map(|name| Token::Special(name.into()));
+    vocabulary_with(["<think>", "</think>"], Token::Unused)
+}
+
+/// The same text tokens, with these as the ids 1 and 2 and the last.
+fn vocabulary_with([first, second]: [&str; 2], last: Token) -> Vocabulary {
+    let specials = ["<|stop|>", first, second].map(|name| Token::Special(name.into()));
     let bytes = (0..=u8::MAX).map(|byte| vec![byte]);
     let words = ["ab", "))", "),", "](", "a)]", "((a", "é", "if(", "else", "1+", "a;"];
     let texts = bytes.chain(words.map(Vec::from)).map(Token::Text);
-    let tokens = specials.into_iter().chain(texts).chain([Token::Unused]).collect();
+    let tokens = specials.into_iter().chain(texts).chain([last]).collect();
     Vocabulary::from_tokens("frozen", tokens, &[0]).unwrap()
 }
 

@@ -1,6 +1,6 @@
 use cfgzip::ErrorKind::{EmptyLanguage, Syntax, Unsupported};
 use cfgzip::Format::Regex;
-use cfgzip::{Dialect, Recognizer, Source};
+use cfgzip::{CompileOptions, Dialect, Limits, Recognizer, Source, Vocabulary};
 
 use crate::{Case, assert_errors, assert_judges, assert_languages, options, warnings};
 
@@ -20,23 +20,38 @@ fn the_whole_text_must_match() {
 }
 
 #[test]
-fn a_pattern_in_memory_keeps_its_carriage_returns() {
+fn a_string_is_taken_as_it_is() {
     let cases: &[crate::Case<'_>] = &[
         ("[^\r\n]+", &["a"], &["\r", "\n"]),
-        ("a\r\nb\r\r\n", &["a\r\nb\r"], &["a\nb\r", "a\r\nb"]),
+        ("a\r\nb\r\r\n", &["a\r\nb\r\r\n"], &["a\nb\r", "a\r\nb\r"]),
         ("(?x) a # one\r\n b\r\n", &["ab"], &["a\rb"]),
+        ("done\n", &["done\n"], &["done"]),
+        ("\u{FEFF}a\0 ", &["\u{FEFF}a\0 "], &["a\0 "]),
     ];
     assert_languages(Regex, cases);
+    assert!(warnings(Regex, "a\nb\n").is_empty());
 }
 
 #[test]
-fn one_line_break_at_the_end_is_not_part_of_the_pattern() {
-    let cases: &[crate::Case<'_>] =
-        &[("a\n", &["a"], &["a\n"]), ("a\r\n", &["a"], &["a\r"]), ("a\n\n", &["a\n"], &["a"])];
-    assert_languages(Regex, cases);
-    assert_eq!(warnings(Regex, "a\n\n"), ["regex-line-break"]);
-    assert_eq!(warnings(Regex, "(?P<prefix>a)\nb"), ["regex-line-break"]);
-    assert!(warnings(Regex, "(?x) a\n b\n").is_empty());
+fn a_file_ends_in_one_line_break_and_no_other_blanks() {
+    let compile = |text: &str| {
+        let source = Source::from_bytes("g.regex", text.as_bytes(), &Limits::default()).unwrap();
+        cfgzip::compile(&source, &Vocabulary::bytes(), &CompileOptions::default())
+    };
+    for (file, pattern, warnings) in [
+        ("\u{FEFF}a\n", "a", 0),
+        ("a\r\n", "a", 0),
+        ("a\\ \n", "a\\ ", 0),
+        ("(?x) a \n\n", "(?x) a \n", 0),
+        ("(?P<prefix>a)\nb", "(?P<prefix>a)\nb", 1),
+    ] {
+        let artifact = compile(file).unwrap();
+        assert_eq!((artifact.grammar(), artifact.warnings().len()), (pattern, warnings));
+    }
+    for file in ["a ", "a\t\n", "a\n\n", "a\\\\ \n", "a\\  "] {
+        let error = compile(file).unwrap_err();
+        assert!(error.kind() == Syntax && error.to_string().contains("`[ ]`"), "{error}");
+    }
 }
 
 #[test]

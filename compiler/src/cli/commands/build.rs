@@ -1,7 +1,7 @@
 //! `cfgzip build`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::cli::flags::{BudgetFlags, Threads};
 use crate::cli::project::stamps::{self, Stamp, Stamps};
@@ -9,7 +9,7 @@ use crate::cli::project::{Entry, Project};
 use crate::cli::report::{self, Finding, Form};
 use crate::cli::terminal::{Output, counted};
 use crate::cli::{Status, input, parallel, usage};
-use crate::{Error, check, files};
+use crate::{Error, files};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -83,7 +83,13 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     }
     let (all, fresh) = (counted(jobs.len(), "artifact"), jobs.len() - written - failed);
     let summary = format!("{all}: {written} written, {fresh} up to date, {failed} failed");
-    report::print(&report::distinct(findings), arguments.output, &summary, output);
+    report::print(
+        &report::distinct(findings),
+        arguments.output,
+        &summary,
+        Path::new(project.config.name()),
+        output,
+    );
     Ok(status)
 }
 
@@ -137,7 +143,7 @@ fn build(
     let vocabulary = tokenizer.vocabulary().map_err(|error| vec![error])?;
     let source = input::read_grammar(&entry.path, &limits).map_err(one)?;
     let options = arguments.budget.start(entry.options.clone(), &limits);
-    let artifact = check::compile(&source, vocabulary, &options);
+    let artifact = crate::compile(&source, vocabulary, &options).map_err(Error::into_all);
     let artifact =
         artifact.map_err(|errors| errors.into_iter().flat_map(one).collect::<Vec<_>>())?;
     let bytes = artifact.to_bytes(entry.compress);

@@ -74,7 +74,10 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
         counted(errors, "error"),
         counted(findings.len() - errors, "warning"),
     );
-    report::print(&findings, arguments.output, &summary, output);
+    let subject =
+        arguments.paths.first().or(arguments.config.as_ref()).map(|it| discover::tidy(it));
+    let subject = subject.filter(|path| path != "").unwrap_or_else(|| CONFIG_NAME.into());
+    report::print(&findings, arguments.output, &summary, &subject, output);
     Ok(status)
 }
 

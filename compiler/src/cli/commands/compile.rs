@@ -10,7 +10,7 @@ use crate::cli::flags::{BudgetFlags, GrammarFlags, Threads, TokenizerFlags};
 use crate::cli::report::{self, Finding};
 use crate::cli::terminal::{self, Output, counted};
 use crate::cli::{Status, input, usage};
-use crate::{Artifact, CompileOptions, Error, Source, Vocabulary, check, files};
+use crate::{Artifact, CompileOptions, Error, Source, Vocabulary, files};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -42,7 +42,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, Error> {
     let started = Instant::now();
     let path = output_path(arguments, output)?;
-    let artifact = match compile(arguments, &path) {
+    let artifact = match compile(arguments, &path).map_err(Error::into_all) {
         Ok(artifact) => artifact,
         Err(errors) => {
             let status = errors.iter().map(Status::of).max().unwrap_or(Status::CouldNotRun);
@@ -97,18 +97,18 @@ fn output_path(arguments: &Arguments, output: &Output) -> Result<PathBuf, Error>
     Ok(path)
 }
 
-fn compile(arguments: &Arguments, output: &Path) -> Result<Artifact, Vec<Error>> {
+fn compile(arguments: &Arguments, output: &Path) -> Result<Artifact, Error> {
     let limits = arguments.budget.limits.limits();
-    let source = input::read_grammar(&arguments.path, &limits).map_err(|error| vec![error])?;
+    let source = input::read_grammar(&arguments.path, &limits)?;
     let progress = terminal::progress("loading the tokenizer", None);
-    let vocabulary = Vocabulary::load(&arguments.tokenizer, &arguments.vocabulary.options(&limits));
-    let vocabulary = vocabulary.map_err(|error| vec![error])?;
+    let vocabulary =
+        Vocabulary::load(&arguments.tokenizer, &arguments.vocabulary.options(&limits))?;
     progress.set_message("compiling");
     let options = arguments.budget.start(arguments.grammar.options(), &limits);
     let options = CompileOptions { threads: arguments.threads.count(), ..options };
-    let artifact = check::compile(&source, &vocabulary, &options)?;
+    let artifact = crate::compile(&source, &vocabulary, &options)?;
     let referenced = source.referenced();
     let paths: Vec<_> = referenced.iter().filter_map(Source::path).collect();
-    input::refuse_to_overwrite(output, &paths).map_err(|error| vec![error])?;
+    input::refuse_to_overwrite(output, &paths)?;
     Ok(artifact)
 }

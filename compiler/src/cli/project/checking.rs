@@ -28,7 +28,7 @@ impl Checked {
         // A grammar that is past a limit has been judged: it is too large.
         let is_judged = matches!(error.kind(), ErrorKind::Limit { .. });
         self.could_not_run |= Status::of(&error) == Status::CouldNotRun && !is_judged;
-        self.findings.push(error.into());
+        self.findings.extend(error.into_all().into_iter().map(Finding::from));
     }
 
     pub fn status(&self) -> Status {
@@ -157,9 +157,9 @@ fn compile_for(
         Ok(vocabulary) => vocabulary,
         Err(error) => return checked.add_error(error),
     };
-    let artifact = match check::compile(source, vocabulary, options) {
+    let artifact = match crate::compile(source, vocabulary, options) {
         Ok(artifact) => artifact,
-        Err(errors) => return errors.into_iter().for_each(|error| checked.add_error(error)),
+        Err(error) => return checked.add_error(error),
     };
     let warnings = check::warnings(&artifact, source, vocabulary, options);
     checked.findings.extend(warnings.into_iter().map(Finding::from));

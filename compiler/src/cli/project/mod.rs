@@ -104,13 +104,17 @@ impl Default for Project {
 }
 
 impl Project {
+    pub fn read(config: &Path) -> Result<Self, Error> {
+        config::read(config)
+    }
+
     /// Reads `config`, or else the nearest `cfgzip.toml` in or above the current folder.
     pub fn find(config: Option<&Path>) -> Result<Option<Self>, Error> {
         let depth = std::env::current_dir().map_or(1, |here| here.ancestors().count());
         let above =
             |levels| PathBuf::from_iter(std::iter::repeat_n("..", levels)).join(CONFIG_NAME);
         let nearest = || (0..depth).map(above).find(|path| path.is_file());
-        config.map(Path::to_owned).or_else(nearest).map(|path| config::read(&path)).transpose()
+        config.map(Path::to_owned).or_else(nearest).map(|path| Self::read(&path)).transpose()
     }
 
     /// `path` from the project's folder, the same on every machine and from every current folder.

@@ -5,6 +5,7 @@ mod human;
 mod sarif;
 
 use std::io::Write;
+use std::path::Path;
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -118,12 +119,19 @@ pub(super) fn print_human(finding: &Finding, output: &mut Output) {
     output.bytes(human::render(finding, colour).as_bytes());
 }
 
-/// `summary` is a last line for the forms that people read.
-pub(super) fn print(findings: &[Finding], form: Form, summary: &str, output: &mut Output) {
+/// `summary` is a last line for the forms that people read. `subject` is the file that the command
+/// was about.
+pub(super) fn print(
+    findings: &[Finding],
+    form: Form,
+    summary: &str,
+    subject: &Path,
+    output: &mut Output,
+) {
     match form {
         Form::Human => findings.iter().for_each(|finding| print_human(finding, output)),
         Form::Github => findings.iter().for_each(|finding| output.line(github::command(finding))),
-        Form::Sarif => return output.json(&sarif::log(findings)),
+        Form::Sarif => return output.json(&sarif::log(findings, subject)),
         Form::Json => {
             let errors = findings.iter().filter(|finding| finding.is_error()).count();
             return output.json(&json!({

@@ -6,10 +6,13 @@ use std::path::{MAIN_SEPARATOR, Path};
 use serde_json::{Value, json};
 
 use super::Finding;
+use crate::cli::input;
 use crate::cli::terminal::escape;
 use crate::error::Location;
 
-pub(super) fn log(findings: &[Finding]) -> Value {
+/// GitHub refuses a log in which a result has no place, so such a one goes to the top of `subject`.
+pub(super) fn log(findings: &[Finding], subject: &Path) -> Value {
+    let top = input::locate(&input::name(subject), b"", 0);
     let names: BTreeSet<_> = findings.iter().map(|finding| &finding.name).collect();
     let rules: Vec<_> = names.into_iter().map(|name| json!({ "id": name })).collect();
     json!({
@@ -20,19 +23,19 @@ pub(super) fn log(findings: &[Finding]) -> Value {
                 "driver": { "name": "cfgzip", "version": env!("CARGO_PKG_VERSION"), "rules": rules },
             },
             "columnKind": "unicodeCodePoints",
-            "results": findings.iter().map(result).collect::<Vec<_>>(),
+            "results": findings.iter().map(|it| result(it, &top)).collect::<Vec<_>>(),
         }],
     })
 }
 
-fn result(finding: &Finding) -> Value {
+fn result(finding: &Finding, top: &Location) -> Value {
     // In a message, braces mark placeholders and `[text](target)` is a link.
     let text = escape(&finding.text(), &['\n']).replace('{', "{{").replace('}', "}}");
     json!({
         "ruleId": finding.name,
         "level": finding.severity,
         "message": { "text": text.replace("](", "\\]\\(") },
-        "locations": finding.location.iter().map(location).collect::<Vec<_>>(),
+        "locations": [location(finding.location.as_ref().unwrap_or(top))],
     })
 }
 

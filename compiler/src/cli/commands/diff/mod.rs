@@ -1,5 +1,7 @@
 //! `cfgzip diff`.
 
+mod folders;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -12,13 +14,13 @@ use crate::cli::report::{self, Finding, Form, Severity};
 use crate::cli::terminal::{self, Output, counted};
 use crate::diff::{self, Answer, Difference};
 use crate::show::quoted;
-use crate::{CompileOptions, Error, Format, GrammarOptions};
+use crate::{CompileOptions, Error, Format, GrammarOptions, Limits, Location, Recognizer};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The old grammar or artifact; `-` is standard input
+    /// The old grammar, artifact or folder; `-` is standard input
     old: PathBuf,
-    /// The new grammar or artifact
+    /// The new grammar, artifact or folder
     new: PathBuf,
     /// Which differences give exit status 1
     #[arg(long, value_name = "WHICH", default_value = "any")]
@@ -52,28 +54,75 @@ enum FailOn {
     Lost,
 }
 
+/// One version of a grammar, and how it is read.
+struct Version {
+    path: PathBuf,
+    language: Language,
+    options: CompileOptions,
+}
+
+impl Arguments {
+    fn form(&self) -> Form {
+        if self.json { Form::Json } else { self.output }
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        options: GrammarOptions,
+        limits: &Limits,
+    ) -> Result<Version, Error> {
+        let options = self.budget.start(options, limits);
+        Ok(Version { path: path.into(), language: Language::read(path, &options.limits)?, options })
+    }
+
+    fn steps(&self) -> u64 {
+        diff::STEPS * u64::from(self.effort)
+    }
+}
+
+impl Version {
+    fn recognizer(&self) -> Result<Recognizer, Error> {
+        self.language.recognizer(&self.options)
+    }
+
+    fn text(&self) -> &[u8] {
+        match &self.language {
+            Language::Grammar(source) => source.text().as_bytes(),
+            Language::Artifact(_) => b"",
+        }
+    }
+
+    /// Where its text first departs from that of `old`.
+    fn departure_from(&self, old: &Self) -> Location {
+        let departs = old.text().iter().zip(self.text()).position(|(old, new)| old != new);
+        let shorter = (old.text() != self.text()).then(|| old.text().len().min(self.text().len()));
+        let shared = departs.or(shorter).unwrap_or(0);
+        input::locate(&input::name(&self.path), self.text(), shared)
+    }
+}
+
 pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, Error> {
+    if arguments.old.is_dir() && arguments.new.is_dir() {
+        return folders::run(arguments, output);
+    }
     let project = Project::find(arguments.config.as_deref())?.unwrap_or_default();
-    let options = arguments.budget.start(GrammarOptions::default(), &project.limits);
-    let old = Language::read(&arguments.old, &options.limits)?;
-    let new = Language::read(&arguments.new, &options.limits)?;
-    let progress = terminal::progress("comparing", None);
-    let side = |language: &Language, grammar| {
-        language.recognizer(&CompileOptions { grammar, ..options.clone() })
-    };
     let [old_options, new_options] = grammar_options(arguments, &project);
-    let sides = [&side(&old, old_options)?, &side(&new, new_options)?];
-    let difference = diff::compare(sides, diff::STEPS * u64::from(arguments.effort), &options)?;
+    let old = arguments.read(&arguments.old, old_options, &project.limits)?;
+    let new = arguments.read(&arguments.new, new_options, &project.limits)?;
+    let progress = terminal::progress("comparing", None);
+    let sides = [&old.recognizer()?, &new.recognizer()?];
+    let difference = diff::compare(sides, arguments.steps(), &new.options)?;
     drop(progress);
 
-    let findings = findings(&difference, arguments, [&old, &new]);
+    let findings = findings(&difference, arguments, &new.departure_from(&old));
     let Difference { lost, gained, positions } = &difference;
     let verdict = match (lost, gained) {
         (Answer::Witness(_), _) | (_, Answer::Witness(_)) => "different",
         (Answer::None, Answer::None) => "equal",
         _ => "undecided",
     };
-    match if arguments.json { Form::Json } else { arguments.output } {
+    match arguments.form() {
         Form::Json => {
             let (lost, gained) = (to_json(lost), to_json(gained));
             output.json(&json!({ "verdict": verdict, "only_old": lost, "only_new": gained, "positions": positions }));
@@ -91,6 +140,7 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
             &findings,
             form,
             &format!("{verdict}: {}", input::name(&arguments.new)),
+            &arguments.new,
             output,
         ),
     }
@@ -121,18 +171,7 @@ fn grammar_options(arguments: &Arguments, project: &Project) -> [GrammarOptions;
     [GrammarOptions { format: arguments.old_format.or(old.format), ..old }, new]
 }
 
-/// The witnesses, placed where the new text first departs from the old.
-fn findings(
-    difference: &Difference,
-    arguments: &Arguments,
-    languages: [&Language; 2],
-) -> Vec<Finding> {
-    let [old, new] = languages.map(|language| match language {
-        Language::Grammar(source) => source.text().as_bytes(),
-        Language::Artifact(_) => b"",
-    });
-    let shared = old.iter().zip(new).take_while(|(old, new)| old == new).count();
-    let location = input::locate(&input::name(&arguments.new), new, shared);
+fn findings(difference: &Difference, arguments: &Arguments, location: &Location) -> Vec<Finding> {
     let gain = if arguments.fail_on == FailOn::Any { Severity::Error } else { Severity::Warning };
     let kinds = [
         (&difference.lost, "strings-lost", "no longer", Severity::Error),
