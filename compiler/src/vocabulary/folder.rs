@@ -13,15 +13,34 @@ use crate::files::read_at_most;
 use crate::limits::{self, Limits};
 
 /// The usual names of a tokenizer, best first.
-pub(super) const TOKENIZER_FILES: [&str; 5] =
-    ["tokenizer.json", "tekken.json", "tokenizer.model", "spiece.model", "tiktoken.model"];
+pub(super) const TOKENIZER_FILES: [&str; 6] = [
+    "tokenizer.json",
+    "tekken.json",
+    "tokenizer.model",
+    "spiece.model",
+    "tiktoken.model",
+    PIECES_FILE,
+];
+/// These two are a tokenizer only together.
+pub(super) const PIECES_FILE: &str = "vocab.json";
+pub(super) const MERGES_FILE: &str = "merges.txt";
 pub(super) const CONFIG_FILES: [&str; 3] =
     ["config.json", "generation_config.json", "tokenizer_config.json"];
 
+pub(super) fn usual_tokenizer(folder: &Path) -> Option<PathBuf> {
+    let is_whole = |path: &PathBuf| !path.ends_with(PIECES_FILE) || merges_of(path).is_some();
+    TOKENIZER_FILES.iter().map(|name| folder.join(name)).filter(is_whole).find(|it| it.is_file())
+}
+
+/// The file of merges, if `tokenizer` is the pieces that go with one.
+pub(super) fn merges_of(tokenizer: &Path) -> Option<PathBuf> {
+    let merges = tokenizer.with_file_name(MERGES_FILE);
+    (tokenizer.ends_with(PIECES_FILE) && merges.is_file()).then_some(merges)
+}
+
 /// The tokenizer in `folder`: one with a usual name, or else the only candidate.
 pub(super) fn find_tokenizer(folder: &Path) -> Result<PathBuf, Error> {
-    let mut usual = TOKENIZER_FILES.iter().map(|name| folder.join(name));
-    if let Some(path) = usual.find(|path| path.is_file()) {
+    if let Some(path) = usual_tokenizer(folder) {
         return Ok(path);
     }
     let entries = folder.read_dir().map_err(|cause| Error::io("read", folder, &cause))?;
@@ -40,7 +59,8 @@ pub(super) fn find_tokenizer(folder: &Path) -> Result<PathBuf, Error> {
             Err(invalid("the folder holds several tokenizers").with_help("give one of its files"))
         }
         (None, _) => {
-            Err(invalid(format!("the folder holds none of {}", TOKENIZER_FILES.join(", ")))
+            let names = TOKENIZER_FILES.join(", ");
+            Err(invalid(format!("the folder holds none of {names} with {MERGES_FILE}"))
                 .with_help("if the tokenizer has another name, give that file"))
         }
     }
@@ -121,18 +141,24 @@ fn whole_number<T: TryFrom<u64>>(key: &str, value: &Value) -> Result<Option<T>, 
 
 fn read_json(folder: &Path, name: &str, limits: &Limits) -> Result<Value, Error> {
     let path = folder.join(name);
-    let bytes = match path.metadata() {
+    let text = match path.metadata() {
         Err(cause) if cause.kind() == NotFound => return Ok(Value::Null),
         // Opening a pipe would wait for a writer.
         Ok(found) if !found.is_file() => return Err(invalid(format!("{name} is not a file"))),
-        _ => read_at_most(&path, limits.memory_bytes),
+        _ => read_text(&path, limits)?,
     };
-    let bytes = bytes.map_err(|cause| Error::io("read", &path, &cause))?;
+    serde_json::from_str(&with_finite_numbers(&text))
+        .map_err(|cause| invalid(format!("{name} is damaged: {cause}")))
+}
+
+pub(super) fn read_text(path: &Path, limits: &Limits) -> Result<String, Error> {
+    let bytes = read_at_most(path, limits.memory_bytes);
+    let bytes = bytes.map_err(|cause| Error::io("read", path, &cause))?;
+    let name = path.file_name().unwrap_or_default().display();
     let what = format!("the size of {name}");
     limits::check("memory_bytes", limits.memory_bytes, bytes.len() as u64, &what)?;
-    let damaged = |cause: &dyn std::fmt::Display| invalid(format!("{name} is damaged: {cause}"));
-    let text = str::from_utf8(without_mark(&bytes)).map_err(|cause| damaged(&cause))?;
-    serde_json::from_str(&with_finite_numbers(text)).map_err(|cause| damaged(&cause))
+    let text = str::from_utf8(without_mark(&bytes)).map(str::to_owned);
+    text.map_err(|cause| invalid(format!("{name} is damaged: {cause}")))
 }
 
 /// Python writes numbers that JSON lacks, in settings that we do not read.

@@ -41,11 +41,8 @@ impl Vocabulary {
         options: &VocabularyOptions,
         hub: &Hub,
     ) -> Result<Self, Error> {
-        let mut vocabulary = read(path, options, hub).map_err(|error| {
-            let context = format!("cannot load the tokenizer `{}`", path.display());
-            let wrapped = Error::new(error.kind(), format!("{context}: {}", error.message()));
-            error.help().into_iter().fold(wrapped, Error::with_help)
-        })?;
+        let context = format!("cannot load the tokenizer `{}`", path.display());
+        let mut vocabulary = read(path, options, hub).map_err(|error| error.after(context))?;
         if let Some(size) = options.size {
             let mut cut = (size..vocabulary.table.len()).rev();
             if let Some(last) = cut.find(|&id| vocabulary.table.kind(id as u32) == Kind::Text) {
@@ -67,7 +64,8 @@ impl Vocabulary {
         let cached = |model: Model<'_>| Hub::from_environment().cached_folder(model);
         let Ok(Some(files)) = locate(tokenizer, cached) else { return Vec::new() };
         let configs = files.configs.map(|at| folder::CONFIG_FILES.map(|name| at.join(name)));
-        configs.into_iter().flatten().chain([files.tokenizer]).collect()
+        let merges = folder::merges_of(&files.tokenizer);
+        configs.into_iter().flatten().chain(merges).chain([files.tokenizer]).collect()
     }
 }
 
@@ -126,9 +124,14 @@ fn read(path: &Path, options: &VocabularyOptions, hub: &Hub) -> Result<Found, Er
         return Ok(Found { name, table, stop_ids });
     };
     let config = configs.map(|at| Config::read(&at, limits)).transpose()?.unwrap_or_default();
-    let file = File::open(&tokenizer).map_err(|cause| Error::io("read", &tokenizer, &cause))?;
     let mut table = Table::new(limits);
-    let mut of_file = readers::read(file, &mut table, limits)?;
+    let mut of_file = if let Some(merges) = folder::merges_of(&tokenizer) {
+        let [pieces, merges] = [&tokenizer, &merges].map(|path| folder::read_text(path, limits));
+        readers::merges::read(&pieces?, &merges?, &mut table)?
+    } else {
+        let file = File::open(&tokenizer).map_err(|cause| Error::io("read", &tokenizer, &cause))?;
+        readers::read(file, &mut table, limits)?
+    };
     if table.len() == 0 {
         return Err(invalid("it has no tokens"));
     }

@@ -332,6 +332,21 @@ fn config_files_give_the_size_the_stop_ids_and_added_tokens() {
     assert_refused(load_files(&files, &VocabularyOptions::default()), "config.json is damaged");
 }
 
+#[test]
+fn a_folder_with_only_pieces_and_merges_loads() {
+    let load = |pieces: Value| {
+        let (pieces, merges) = (pieces.to_string(), "#version: 0.2\r\nĠ a\r\n<a >\r\n");
+        let files = [("vocab.json", pieces.as_bytes()), ("merges.txt", merges.as_bytes())];
+        load_files(&files, &VocabularyOptions::default())
+    };
+    let found = load(json!({"Ġ": 0, "Ġa": 1, "<a>": 2, "<|endoftext|>": 3, "[PAD]": 5}));
+    assert_eq!(listing(&found.unwrap()), " | a|<a>|{<|endoftext|>}|-|{[PAD]} stop [3]");
+    assert_refused(load(json!({"Ġ": 0, "a</w>": 1})), "ends of words");
+    assert_refused(load(json!({"▁a": 0})), "byte alphabet");
+    assert_refused(load(json!({"Ġ": 0, "a": 0})), "two tokens");
+    assert_refused(load(json!(["a"])), "no map");
+}
+
 fn load_with_config(config: &str, options: &VocabularyOptions) -> Result<Vocabulary, Error> {
     let files = [("tokenizer.model", TIKTOKEN.as_bytes()), ("config.json", config.as_bytes())];
     load_files(&files, options)

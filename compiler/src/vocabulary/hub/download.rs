@@ -1,7 +1,7 @@
 //! Downloads into the cache. A file appears there whole or not at all.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 use ureq::http::{Method, Request, Response};
@@ -12,13 +12,17 @@ use super::{Model, Snapshot};
 use crate::error::{Error, ErrorKind};
 use crate::files::write_atomically;
 use crate::limits::{self, Limits};
-use crate::vocabulary::folder::{CONFIG_FILES, TOKENIZER_FILES};
+use crate::vocabulary::folder::{CONFIG_FILES, MERGES_FILE, PIECES_FILE, TOKENIZER_FILES};
 use crate::vocabulary::invalid;
 
 const MAX_REDIRECTS: usize = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A whole file may take this many times as long as the first answer.
 const BODY_TIMEOUT_FACTOR: u32 = 30;
+/// The waits before each new try, for a server that is busy and does not say how long to wait.
+const BACKOFF_MILLISECONDS: [u64; 4] = [250, 1000, 2000, 4000];
+/// A server that asks for more than this, for one file, is reported and not waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 pub(super) struct Server {
     endpoint: String,
@@ -94,11 +98,14 @@ impl Server {
             let commit = answer.commit.unwrap_or_default();
             let snapshot = Snapshot::new(repository, &commit)
                 .ok_or_else(|| self.failed(name, "it answers without a commit, unlike a hub"))?;
-            let Lookup::Found(bytes) =
-                self.fetch(Model { revision: &commit, ..model }, name, limits)?
-            else {
+            let pinned = Model { revision: &commit, ..model };
+            let Lookup::Found(bytes) = self.fetch(pinned, name, limits)? else {
                 return Err(self.failed(name, "the file is missing from its own commit"));
             };
+            if name == PIECES_FILE {
+                let Lookup::Found(merges) = self.fetch(pinned, MERGES_FILE, limits)? else { break };
+                store(&snapshot.folder.join(MERGES_FILE), &merges)?;
+            }
             // The tokenizer goes last: once it is there, so are the files that give it its size.
             self.download_configs(model, repository, &snapshot, limits)?;
             store(&snapshot.folder.join(name), &bytes)?;
@@ -165,25 +172,22 @@ impl Server {
         // The hub gives these in its redirect, and the store that it points to does not.
         let (mut commit, mut digest) = (None, None);
         for _ in 0..MAX_REDIRECTS {
-            let response = self.send(&method, &url).map_err(|cause| self.failed(name, cause))?;
-            let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+            let response = self.send_patiently(&method, &url);
+            let response = response.map_err(|cause| self.failed(name, cause))?;
+            let header = |name| header(&response, name).map(str::to_owned);
             commit = commit.or(header("x-repo-commit"));
             digest = digest.or(header("x-linked-etag"));
+            let code = header("x-error-code").unwrap_or_default();
+            let is_unknown = matches!(&*code, "RepoNotFound" | "RevisionNotFound");
             match (response.status().as_u16(), header("location")) {
                 (301..=308, Some(path)) if path.starts_with('/') => {
                     url = format!("{}{path}", origin(&url))
                 }
                 (301..=308, Some(elsewhere)) => url = elsewhere,
-                (404, _) => {
-                    let is_certain = header("x-error-code").as_deref() == Some("EntryNotFound");
-                    return Ok(Lookup::Missing { is_certain });
+                (404, _) if !is_unknown => {
+                    return Ok(Lookup::Missing { is_certain: code == "EntryNotFound" });
                 }
-                (401 | 403, _) => {
-                    return Err(invalid(format!(
-                        "there is no such file, and {endpoint} refuses that model"
-                    ))
-                    .with_help("check the spelling; a private or gated model needs HF_TOKEN"));
-                }
+                (401 | 403 | 404, _) => return Err(self.refusal(model, &code, &response)),
                 (200, _) => {
                     return Ok(Lookup::Found(Answer {
                         commit,
@@ -191,10 +195,50 @@ impl Server {
                         body: response.into_body(),
                     }));
                 }
-                _ => return Err(self.failed(name, response.status())),
+                _ => {
+                    let wait = asked_wait(&response).map(|wait| wait.as_secs());
+                    let wait = wait.map(|seconds| format!("; try again in {seconds} s"));
+                    let (status, reason) = (response.status(), reason(&response));
+                    let cause = format!("{status}{reason}{}", wait.unwrap_or_default());
+                    return Err(self.failed(name, cause));
+                }
             }
         }
         Err(self.failed(name, "too many redirects"))
+    }
+
+    fn refusal(&self, model: Model<'_>, code: &str, response: &Response<Body>) -> Error {
+        let (endpoint, revision) = (&self.endpoint, model.revision);
+        let (message, help) = match code {
+            "GatedRepo" => (
+                format!("the model is gated on {endpoint}"),
+                "ask for access on the model's page, and set HF_TOKEN",
+            ),
+            "RevisionNotFound" => (
+                format!("the model has no revision `{revision}` on {endpoint}"),
+                "after the `@`, name a branch, a tag or a commit",
+            ),
+            _ => (
+                format!("there is no such file, and {endpoint} refuses that model"),
+                "check the spelling; a private or gated model needs HF_TOKEN",
+            ),
+        };
+        invalid(message + &reason(response)).with_help(help)
+    }
+
+    /// Tries again while the server is busy or failing, and then gives its last answer.
+    fn send_patiently(&self, method: &Method, url: &str) -> Result<Response<Body>, ureq::Error> {
+        let mut left = LONGEST_WAIT;
+        for backoff in BACKOFF_MILLISECONDS.map(Duration::from_millis) {
+            let response = self.send(method, url)?;
+            let wait = asked_wait(&response).unwrap_or(backoff);
+            if !matches!(response.status().as_u16(), 429 | 500..) || wait > left {
+                return Ok(response);
+            }
+            std::thread::sleep(wait);
+            left -= wait;
+        }
+        self.send(method, url)
     }
 
     fn failed(&self, name: &str, cause: impl std::fmt::Display) -> Error {
@@ -222,6 +266,24 @@ impl Server {
         }
         agent.run(request.body(())?)
     }
+}
+
+fn header<'r>(response: &'r Response<Body>, name: &str) -> Option<&'r str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// The hub's own words, as the end of a message.
+fn reason(response: &Response<Body>) -> String {
+    header(response, "x-error-message").map(|words| format!(": {words}")).unwrap_or_default()
+}
+
+/// `Retry-After`, which is a number of seconds or a date.
+fn asked_wait(response: &Response<Body>) -> Option<Duration> {
+    let value = header(response, "retry-after")?.trim();
+    value.parse().map(Duration::from_secs).ok().or_else(|| {
+        let time = httpdate::parse_http_date(value).ok()?;
+        Some(time.duration_since(SystemTime::now()).unwrap_or_default())
+    })
 }
 
 /// The scheme, host and port of a URL.

@@ -7,7 +7,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use super::folder::TOKENIZER_FILES;
+use super::folder::usual_tokenizer;
 use super::invalid;
 use crate::error::Error;
 use crate::limits::Limits;
@@ -77,7 +77,7 @@ impl Hub {
     /// The snapshot of `model`, if the cache has its tokenizer.
     fn cached(&self, model: Model<'_>) -> Option<Snapshot> {
         let snapshot = Snapshot::cached(&self.repository(model), model.revision)?;
-        TOKENIZER_FILES.iter().any(|name| snapshot.has(name)).then_some(snapshot)
+        usual_tokenizer(&snapshot.folder).map(|_| snapshot)
     }
 
     /// The folder with a model's tokenizer and config files. The network is used only for the
@@ -118,6 +118,7 @@ impl Snapshot {
         Self::new(repository, commit.as_deref().unwrap_or(revision).trim())
     }
 
+    #[cfg(feature = "hub")]
     fn has(&self, name: &str) -> bool {
         self.folder.join(name).is_file()
     }

@@ -13,6 +13,7 @@ use crate::{Error, Vocabulary, VocabularyOptions};
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const TOKENIZER: &str = "YQ== 0\nYg== 1\n";
 const CONFIG: &str = r#"{"vocab_size": 8, "eos_token_id": 5}"#;
+const AT_ONCE: &str = "retry-after: 0\r\n";
 
 struct Mock {
     url: String,
@@ -128,7 +129,7 @@ fn a_config_file_is_given_up_only_when_the_hub_says_that_there_is_none() {
     let marks: Vec<_> = marks.read_dir().unwrap().map(|mark| mark.unwrap().file_name()).collect();
     assert_eq!(marks, ["tokenizer_config.json"]);
 
-    *answer.lock().unwrap() = response(500, "", "");
+    *answer.lock().unwrap() = response(500, AT_ONCE, "");
     let error = stop_ids(&[]).unwrap_err().to_string();
     assert!(error.contains("generation_config.json") && error.contains("HF_HUB_OFFLINE=1"));
     assert_eq!(stop_ids(&[("HF_HUB_OFFLINE", "1")]).unwrap(), [5]);
@@ -151,12 +152,20 @@ fn the_token_goes_to_the_hub_alone() {
 fn a_failed_download_leaves_nothing_in_the_cache() {
     let whole = response(200, "", TOKENIZER);
     let store = Mock::start(|_| response(200, "", &TOKENIZER[..7]));
+    let refused = |status, code| {
+        response(status, &format!("x-error-code: {code}\r\nx-error-message: its reason\r\n"), "")
+    };
     let failures = [
         (whole[..whole.len() - 7].to_owned(), "cannot download tokenizer.model"),
         (redirect(&store, TOKENIZER), "checksum"),
         (whole.replace(COMMIT, "../../outside"), "without a commit"),
-        (response(500, "", ""), "500"),
+        (response(500, AT_ONCE, ""), "500"),
         (response(401, "", ""), "HF_TOKEN"),
+        (refused(403, "GatedRepo"), "is gated on"),
+        (refused(404, "RevisionNotFound"), "no revision `main`"),
+        (refused(404, "RepoNotFound"), "refuses that model: its reason"),
+        (response(429, "retry-after: 9000\r\n", ""), "try again in 9000 s"),
+        (response(503, "retry-after: Fri, 01 Jan 2100 00:00:00 GMT\r\n", ""), "try again in"),
         (response(404, "", ""), "no such model"),
         (response(307, "location: /owner/model/resolve/main/tokenizer.model\r\n", ""), "redirects"),
     ];
@@ -165,6 +174,33 @@ fn a_failed_download_leaves_nothing_in_the_cache() {
         let error = Mock::hub(answer).load("owner/model", home.path(), &[]).unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
         assert_eq!(home.path().read_dir().unwrap().count(), 0, "{error}");
+    }
+}
+
+#[test]
+fn a_busy_hub_is_asked_again_when_it_says() {
+    let busy = [response(502, "", ""), response(429, "retry-after: 1\r\n", "")];
+    let (busy, home) = (Mutex::new(busy.into_iter()), tempfile::tempdir().unwrap());
+    let hub = Mock::start(move |path| match path.ends_with("/tokenizer.model") {
+        true => busy.lock().unwrap().next().unwrap_or(response(200, "", TOKENIZER)),
+        false => response(404, "", ""),
+    });
+    let started = std::time::Instant::now();
+    assert_eq!(hub.load("owner/model", home.path(), &[]).unwrap().size(), 2);
+    assert!(started.elapsed().as_millis() >= 1250);
+}
+
+#[test]
+fn a_model_with_only_pieces_and_merges_is_downloaded() {
+    let hub = Mock::start(|path| match path.rsplit('/').next() {
+        Some("vocab.json") => response(200, "", r#"{"\u0120": 0, "a": 1, "\u0120a": 2}"#),
+        Some("merges.txt") => response(200, "", "\u{120} a\n"),
+        _ => response(404, "", ""),
+    });
+    let home = tempfile::tempdir().unwrap();
+    for offline in ["0", "1"] {
+        let vocabulary = hub.load("owner/model", home.path(), &[("HF_HUB_OFFLINE", offline)]);
+        assert_eq!(vocabulary.unwrap().text(2), Some(&b" a"[..]));
     }
 }
 

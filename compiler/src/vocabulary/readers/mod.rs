@@ -2,6 +2,7 @@
 
 mod gguf;
 mod llama;
+pub(super) mod merges;
 mod pieces;
 mod sentencepiece;
 mod tekken;
@@ -117,3 +118,4 @@ fn no_fixed_bytes(reason: &str) -> Error {
 
 const WORDPIECE: &str =
     "WordPiece drops the spaces between words, and guesses them when it decodes";
+const WORD_ENDS: &str = "it marks the ends of words, and drops the spaces between them";

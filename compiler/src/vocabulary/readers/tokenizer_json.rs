@@ -13,7 +13,7 @@ use tokenizers::DecoderWrapper;
 use tokenizers::decoders::byte_level::ByteLevel;
 
 use super::pieces::Notation;
-use super::{WORDPIECE, no_fixed_bytes};
+use super::{WORD_ENDS, WORDPIECE, no_fixed_bytes};
 use crate::error::Error;
 use crate::vocabulary::invalid;
 use crate::vocabulary::table::{Kind, Table};
@@ -166,7 +166,6 @@ fn notation(file: &File<'_>, model: &Model<'_>) -> Result<Notation, Error> {
 
 /// Each is tried on every token. Real decoders have one.
 const MAX_REWRITES: usize = 16;
-const WORD_ENDS: &str = "it marks the ends of words, and drops the spaces between them";
 const REWRITES: &str = "its decoder rewrites the text that the tokens spell";
 
 /// The decoder, or failing that the steps of the pre-tokenizer that are their own decoders.
