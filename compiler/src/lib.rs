@@ -37,7 +37,7 @@ pub use compile::compile;
 pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::Format;
 pub use formats::gbnf::Dialect;
-pub use formats::json_schema::{JsonOptions, KeyOrder, Whitespace};
+pub use formats::json_schema::{ExtraKeys, JsonOptions, KeyOrder, Whitespace};
 pub use limits::{Cancel, Limits};
 pub use options::{CompileOptions, GrammarOptions};
 pub use source::Source;

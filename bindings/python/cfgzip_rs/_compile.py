@@ -22,6 +22,7 @@ class GrammarOptions(TypedDict, total=False):
     leading_space: bool
     whitespace: Literal["flexible", "compact", "spaced", "unbounded"]
     key_order: Literal["declared", "any"]
+    extra_keys: Literal["forbid", "allow"]
     lenient: bool
 
 

@@ -5,6 +5,7 @@ pub(crate) mod gbnf;
 pub(crate) mod json_schema;
 mod lark;
 mod lookalike;
+mod markers;
 pub(crate) mod regex;
 mod structural_tag;
 mod token_ids;

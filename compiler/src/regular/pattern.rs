@@ -48,6 +48,16 @@ impl Pattern {
     }
 }
 
+impl Language {
+    /// The full matches of an ECMA-262 pattern that is written in this program.
+    pub fn fixed(pattern: &str) -> Self {
+        let budget = Budget::default();
+        let pattern = Pattern::parse(pattern, Syntax::Ecma, &budget).map_err(Error::from);
+        let language = pattern.and_then(|pattern| pattern.language(Anchoring::Full, &budget));
+        language.expect("a test builds each of the program's patterns")
+    }
+}
+
 fn surround(root: NodeId, anchoring: Anchoring) -> Vec<NodeId> {
     match anchoring {
         Anchoring::Full => vec![root],

@@ -68,6 +68,8 @@ fn nodes_combine() {
             (&tree(parts), &["ab", "aba(())xX"], &["a", "ab(()"]),
             (&tree(dispatch), &["a", "ab1b2", "aab1"], &["ab2", "b1", "b"]),
             (&tree(schema), &[r#"{"b":2,"a":1}"#], &[r#"{"a": 1}"#]),
+            (&tree(json!({"type": "json_schema", "json_schema": null})), &["1", "{}"], &["a"]),
+            (&tree(json!({"type": "regex", "pattern": "a.b"})), &["a\nb"], &["ab"]),
             (&tree(spaced), &["[1,2]", "[\n  1, 2\r\n ]"], &["[\n   1]", "[\r\n  1]"]),
         ],
     );
@@ -140,14 +142,14 @@ fn special_tokens_are_allowed_where_they_are_named() {
 
 #[test]
 fn errors_name_their_cause() {
-    let styled = tree(json!({"type": "json_schema", "json_schema": {}, "style": "qwen_xml"}));
+    let styled = tree(json!({"type": "json_schema", "json_schema": {}, "style": "qwen_html"}));
     let counted = tree(json!({"type": "any_text", "max_tokens": 5}));
     let inner = tree(json!({"type": "grammar", "grammar": "root ::= x"}));
     let stray = r#"{"triggers": ["a"], "structures": [{"begin": "b", "end": "c"}]}"#;
     assert_errors(
         StructuralTag,
         &[
-            (&styled, Unsupported, "\"qwen_xml\"", "#/format/style"),
+            (&styled, Unsupported, "\"qwen_html\"", "`qwen_xml`"),
             (&counted, Unsupported, "5", "max_chars"),
             (&inner, UndefinedRule, "x", "g#/format/grammar:1:10"),
             (&tree(json!({"type": "sequense"})), Unsupported, "\"sequense\"", "`sequence`"),

@@ -1,14 +1,18 @@
 //! JSON Schema through the public interface.
 
+mod extra_keys;
 mod findings;
 mod oracle;
 mod scale;
 mod spellings;
+mod styles;
 
-use cfgzip::{CompileOptions, Error, JsonOptions, Recognizer, Source, Verdict};
+use cfgzip::{CompileOptions, Error, ExtraKeys, JsonOptions, Recognizer, Source, Verdict};
 
+/// Options that give every valid value, and then a change.
 fn options(change: impl FnOnce(&mut JsonOptions)) -> CompileOptions {
     let mut options = CompileOptions::default();
+    options.grammar.json.extra_keys = ExtraKeys::Allow;
     change(&mut options.grammar.json);
     options
 }
@@ -33,5 +37,5 @@ fn check_with(options: &CompileOptions, schema: &str, accepted: &[&str], rejecte
 
 #[track_caller]
 fn check(schema: &str, accepted: &[&str], rejected: &[&str]) {
-    check_with(&CompileOptions::default(), schema, accepted, rejected);
+    check_with(&options(|_| ()), schema, accepted, rejected);
 }

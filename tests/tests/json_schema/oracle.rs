@@ -1,6 +1,6 @@
 //! Random schemas against a validator that follows the specification word for word.
 
-use cfgzip::{ErrorKind, KeyOrder, Recognizer};
+use cfgzip::{CompileOptions, ErrorKind, KeyOrder, Recognizer};
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
@@ -124,7 +124,7 @@ fn keyed(random: &mut Rng, keys: &[&str], mut make: impl FnMut(&mut Rng) -> Valu
     (0..random.usize(1..=2)).map(|_| (pick(random, keys), make(random))).collect()
 }
 
-fn value(random: &mut Rng, depth: u32) -> Value {
+pub fn value(random: &mut Rng, depth: u32) -> Value {
     match random.u8(..if depth == 0 { 4 } else { 9 }) {
         0 => pick(random, &[json!(null), json!(true), json!(false), json!([]), json!({})]),
         1 => json!(random.i8(-2..5)),
@@ -136,7 +136,7 @@ fn value(random: &mut Rng, depth: u32) -> Value {
 }
 
 /// `is_nested` says that a reference to the root is not a cycle.
-fn schema(random: &mut Rng, depth: u32, is_nested: bool) -> Value {
+pub fn schema(random: &mut Rng, depth: u32, is_nested: bool) -> Value {
     if random.u8(..12) == 0 {
         return if is_nested && random.bool() {
             json!({"$ref": "#"})
@@ -282,6 +282,26 @@ fn random_schemas_accept_exactly_the_valid_values() {
         }
     }
     assert!(refused < SCHEMAS / 4, "{refused} refused");
+}
+
+#[test]
+fn closing_random_objects_leaves_only_valid_ones_and_never_none() {
+    let mut narrowed = 0;
+    for seed in 0..400 {
+        let mut random = Rng::with_seed(seed);
+        let listed = json!({"properties": keyed(&mut random, &KEYS, |_| json!({}))});
+        let root = json!({"type": ["object"], "allOf": [listed, schema(&mut random, 2, false)]});
+        let Ok(open) = compile(&root.to_string(), &options(|_| ())) else { continue };
+        let closed = compile(&root.to_string(), &CompileOptions::default())
+            .unwrap_or_else(|error| panic!("seed {seed}: {error} under {root}"));
+        let samples = (0..10).map(|seed| String::from_utf8(closed.sample(seed).unwrap()).unwrap());
+        for text in samples.filter(|text| is_exact_in_floats(text)) {
+            let value = serde_json::from_str(&text).unwrap();
+            assert!(is_valid(&root, &root, &value), "seed {seed}: generated {text} under {root}");
+        }
+        narrowed += usize::from(accepts(&open, r#"{"x":1}"#) && !accepts(&closed, r#"{"x":1}"#));
+    }
+    assert!(narrowed > 100, "{narrowed} narrowed");
 }
 
 #[test]

@@ -31,6 +31,29 @@ fn each_whitespace_option_accepts_its_styles() {
 }
 
 #[test]
+fn x_guidance_takes_the_place_of_the_whitespace_option() {
+    let texts = [r#"{"a":1,"b":2}"#, r#"{"a": 1, "b": 2}"#, "{\n\"a\":1\n}", r#"{"a"  :1}"#];
+    for (settings, whitespace, expected) in [
+        (r#""whitespace_flexible": false"#, Whitespace::Flexible, [true, false, false, false]),
+        (r#""whitespace_flexible": true"#, Whitespace::Compact, [true, true, true, false]),
+        (r#""whitespace_pattern": " {1,2}""#, Whitespace::Compact, [true, true, false, true]),
+        (r#""key_separator": "\\s{0,2}:""#, Whitespace::Compact, [true, false, false, true]),
+        (
+            r#""whitespace_flexible": false, "item_separator": ", ", "key_separator": ": ""#,
+            Whitespace::Flexible,
+            [false, true, false, false],
+        ),
+    ] {
+        let schema = format!(r#"{{"x-guidance": {{{settings}}}, "type": "object"}}"#);
+        let recognizer = compile(&schema, &options(|json| json.whitespace = whitespace)).unwrap();
+        assert_eq!(texts.map(|text| accepts(&recognizer, text)), expected, "{settings}");
+        assert!(!accepts(&recognizer, "{\"a\"\x0c:1}"));
+    }
+    let error = compile(r#"{"x-guidance": {"item_separator": ";"}}"#, &options(|_| ()));
+    assert!(error.unwrap_err().message().contains("must be a pattern for `,`"));
+}
+
+#[test]
 fn properties_come_in_declared_order_unless_any_is_asked_for() {
     let schema =
         r#"{"allOf": [{"properties": {"z": {}}}, {"properties": {"a": {}}}], "required": ["a"]}"#;

@@ -4,15 +4,25 @@ mod scanner;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use self::scanner::Scanner;
+use self::scanner::Scanner;
 use crate::error::Error;
 use crate::grammar::{Expr, ExprId, Grammar, Graph};
 use crate::limits::Budget;
+use crate::regular::Language;
 use crate::source::Span;
 
 /// Past this many triggers, their expressions become one rule. It is determinised once, where a
 /// plain choice would be gone through again from each state of the free text.
 const FEW_TRIGGERS: usize = 32;
+
+/// The texts that hold none of `excluded`.
+pub(super) fn avoiding(excluded: &[&str], budget: &Budget) -> Result<Language, Error> {
+    if excluded.is_empty() {
+        return Ok(Language::any());
+    }
+    let scanner = Scanner::new(&[], excluded, budget)?;
+    Language::from_transitions(&vec![true; scanner.len()], scanner.edges(), budget)
+}
 
 /// Free text in which a trigger must be the start of its expression. After that the text goes on
 /// if it `loops`, and otherwise ends.

@@ -22,7 +22,7 @@ struct State {
     found: Found,
 }
 
-pub(in crate::formats) struct Scanner(Vec<State>);
+pub(super) struct Scanner(Vec<State>);
 
 impl Scanner {
     /// No string may be empty, and no trigger be given twice.

@@ -7,13 +7,16 @@
 //! Spellings come last because the complement of some spellings of a value holds its others.
 
 mod algebra;
+mod guidance;
 mod options;
 mod read;
 mod report;
 mod spell;
+mod style;
 pub(crate) mod wrapper;
 
-pub use options::{JsonOptions, KeyOrder, Whitespace};
+pub use options::{ExtraKeys, JsonOptions, KeyOrder, Whitespace};
+pub(super) use style::{Manner, Style};
 
 use self::algebra::Algebra;
 use self::read::Files;
@@ -27,6 +30,10 @@ use crate::source::Source;
 
 /// Reads a source that holds one schema, which may be wrapped as a tool or a response format.
 pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
+    parse_in(Manner::default(), context)
+}
+
+pub(super) fn parse_in(manner: Manner<'_>, context: &mut Context<'_>) -> Result<Grammar, Error> {
     let Context { source, options, budget, .. } = *context;
     let document = Document::parse(source, budget)?;
     let mut grammar = Grammar::default();
@@ -65,7 +72,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
             (&text, implied.root())
         }
     };
-    let body = lower_as(Role::Whole { start }, context, &mut grammar, source, schema)?;
+    let body = lower_as(Role::Whole { start }, manner, context, &mut grammar, source, schema)?;
     grammar.define(grammar.start, body);
     Ok(grammar)
 }
@@ -77,7 +84,16 @@ pub(crate) fn lower(
     grammar: &mut Grammar,
     schema: Value<'_>,
 ) -> Result<ExprId, Error> {
-    lower_as(Role::Part, context, grammar, context.source, schema)
+    lower_in(Manner::default(), context, grammar, schema)
+}
+
+pub(super) fn lower_in(
+    manner: Manner<'_>,
+    context: &mut Context<'_>,
+    grammar: &mut Grammar,
+    schema: Value<'_>,
+) -> Result<ExprId, Error> {
+    lower_as(Role::Part, manner, context, grammar, context.source, schema)
 }
 
 enum Role<'s> {
@@ -89,6 +105,7 @@ enum Role<'s> {
 
 fn lower_as(
     role: Role<'_>,
+    manner: Manner<'_>,
     context: &mut Context<'_>,
     grammar: &mut Grammar,
     source: &Source,
@@ -100,9 +117,9 @@ fn lower_as(
     let mut algebra = Algebra::new(budget);
     let roots = files.roots(source, schema);
     let start = if let Role::Whole { start } = role { start } else { None };
-    let term = read::read(&roots, &files, start, &mut algebra, &mut report)?;
+    let term = read::read(&roots, &files, start, options.extra_keys, &mut algebra, &mut report)?;
     if let Role::Whole { .. } = role {
         read::refuse_empty(term, roots[0], &mut algebra)?;
     }
-    spell::spell(term, roots[0], options, &mut algebra, &mut report, grammar)
+    spell::spell(term, roots[0], options, manner, &mut algebra, &mut report, grammar)
 }

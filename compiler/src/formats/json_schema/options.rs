@@ -14,14 +14,14 @@ pub struct JsonOptions {
     /// JSON Schema: the order in which an object's properties may come.
     #[cfg_attr(feature = "cli", arg(long, value_name = "ORDER", value_enum, default_value_t))]
     pub key_order: KeyOrder,
+    /// JSON Schema: whether an object with `properties` gets keys that its schema does not provide
+    /// for.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "POLICY", value_enum, default_value_t))]
+    pub extra_keys: ExtraKeys,
     /// JSON Schema: warn of a keyword that cannot be enforced, and compile without it. The output
     /// may then be invalid.
     #[cfg_attr(feature = "cli", arg(long))]
     pub lenient: bool,
-    /// The longest run of whitespace that a structural tag allows; at least 1.
-    #[serde(skip)]
-    #[cfg_attr(feature = "cli", arg(skip))]
-    pub(crate) longest_gap: Option<u64>,
 }
 
 /// The whitespace allowed between the parts of a JSON value.
@@ -52,4 +52,17 @@ pub enum KeyOrder {
     Declared,
     /// Any order.
     Any,
+}
+
+/// Whether an object that has `properties` gets other keys where its schema is silent about them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ExtraKeys {
+    /// Only those that the schema provides for, or that the object cannot be valid without.
+    #[default]
+    Forbid,
+    /// All that the schema allows, in which a model can go on inventing keys.
+    Allow,
 }

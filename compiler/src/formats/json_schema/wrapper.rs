@@ -9,8 +9,17 @@ const INNER: [&str; 6] =
 const TOOLS: [&str; 2] = ["tools", "functions"];
 const SCHEMA: [&str; 4] = ["parameters", "schema", "input_schema", "inputSchema"];
 /// What a schema that is meant to allow everything may have.
-const ANNOTATIONS: [&str; 8] =
-    ["$schema", "$id", "id", "$comment", "title", "description", "default", "examples"];
+const ANNOTATIONS: [&str; 9] = [
+    "x-guidance",
+    "$schema",
+    "$id",
+    "id",
+    "$comment",
+    "title",
+    "description",
+    "default",
+    "examples",
+];
 
 pub(crate) enum Unwrapped<'d> {
     Schema(Value<'d>),

@@ -1,10 +1,11 @@
 //! Nodes that hold another format: schemas, regexes and grammars.
 
 use super::Lowering;
-use super::node::Field;
+use super::node::{Field, one_of};
+use super::text::non_empty;
 use crate::error::{Error, ErrorKind, abridged};
 use crate::formats::gbnf::Dialect;
-use crate::formats::json_schema::{self, KeyOrder, Whitespace};
+use crate::formats::json_schema::{self, KeyOrder, Manner, Style};
 use crate::formats::{self, Context, Format};
 use crate::grammar::{ExprId, Grammar};
 use crate::options::GrammarOptions;
@@ -13,51 +14,52 @@ use crate::source::Source;
 
 impl Lowering<'_, '_> {
     pub fn json_schema(&mut self, node: Field<'_>) -> Result<ExprId, Error> {
-        if let Some(style) = node.get("style")
-            && style.text()? != "json"
-        {
-            let message = format!("the style `{}` is not supported", abridged(style.text()?));
-            return Err(style.error(ErrorKind::Unsupported, &message).with_help(
-                "only `json` is; describe other styles with tags, or with a `grammar`",
-            ));
-        }
-        if let Some(excluded) = node.list("excludes")?.first() {
-            return Err(excluded
-                .error(ErrorKind::Unsupported, "`excludes` is not supported on a schema")
-                .with_help("give its strings a `pattern` such as `^(?![\\s\\S]*word)`"));
-        }
+        let style = node.get("style").map(style_named).transpose()?.flatten();
+        let excludes = node.list("excludes")?.into_iter().map(non_empty);
+        let excludes = &excludes.collect::<Result<Vec<_>, _>>()?;
+        let longest_gap = node.get("max_whitespace_cnt").map(Field::count).transpose()?;
         let mut options = self.context.options.clone();
         if node.flag("any_order", false)? {
             options.json.key_order = KeyOrder::Any;
         }
-        match node.get("max_whitespace_cnt").map(Field::count).transpose()? {
-            Some(0) => options.json.whitespace = Whitespace::Compact,
-            longest => options.json.longest_gap = longest,
-        }
-        self.schema(node.require("json_schema")?, &options)
+        self.schema(node, "json_schema", Manner { style, excludes, longest_gap }, &options)
     }
 
-    /// The content of a tag in the old form. With no schema, it is any JSON value.
+    pub fn qwen_parameters(&mut self, node: Field<'_>) -> Result<ExprId, Error> {
+        let manner = Manner { style: Some(&Style::QWEN), ..Manner::default() };
+        self.schema(node, "json_schema", manner, self.context.options)
+    }
+
+    /// The content of a tag in the old form.
     pub fn structure_schema(&mut self, tag: Field<'_>) -> Result<ExprId, Error> {
-        match tag.get("schema") {
-            Some(schema) => self.schema(schema, self.context.options),
-            None => self.source(tag, "{}", Format::JsonSchema, self.context.options),
-        }
+        self.schema(tag, "schema", Manner::default(), self.context.options)
     }
 
-    fn schema(&mut self, schema: Field<'_>, options: &GrammarOptions) -> Result<ExprId, Error> {
+    /// The schema in a node's field. `null` allows any value, as does a structure without one.
+    fn schema(
+        &mut self,
+        node: Field<'_>,
+        name: &str,
+        manner: Manner<'_>,
+        options: &GrammarOptions,
+    ) -> Result<ExprId, Error> {
+        let parse = |context: &mut Context<'_>| json_schema::parse_in(manner, context);
+        if node.get(name).is_none() && (node.is_structure() || node.value.get(name).is_some()) {
+            return self.source(node, "{}", options, parse);
+        }
+        let schema = node.require(name)?;
         if let Some(text) = schema.value.as_str() {
-            return self.source(schema, text, Format::JsonSchema, options);
+            return self.source(schema, text, options, parse);
         }
         let Context { source, budget, .. } = *self.context;
         let mut context = Context { source, options, budget, findings: self.context.findings };
-        let body = json_schema::lower(&mut context, &mut self.grammar, schema.value)?;
+        let body = json_schema::lower_in(manner, &mut context, &mut self.grammar, schema.value)?;
         Ok(self.grammar.call_new("schema", schema.value.span(), body))
     }
 
     pub fn regex(&mut self, field: Field<'_>) -> Result<ExprId, Error> {
         let budget = self.context.budget;
-        let pattern = Pattern::parse(field.text()?, Syntax::Regex, budget)
+        let pattern = Pattern::parse(field.text()?, Syntax::Xgrammar, budget)
             .map_err(|failure| failure.error.at(field.source.locate(field.value.span())))?;
         let body =
             pattern.to_expr(Anchoring::Full, &mut self.grammar, budget, Grammar::spell_plainly)?;
@@ -71,7 +73,8 @@ impl Lowering<'_, '_> {
             Some((syntax, _)) => return Err(syntax.expected("\"ebnf\" or \"lark\"")),
         };
         let field = node.require("grammar")?;
-        self.source(field, field.text()?, format, self.context.options)
+        let options = GrammarOptions { format: Some(format), ..self.context.options.clone() };
+        self.source(field, field.text()?, &options, formats::parse_format)
     }
 
     /// Reads `text` as a source of its own, which is named after the field that holds it.
@@ -79,18 +82,13 @@ impl Lowering<'_, '_> {
         &mut self,
         field: Field<'_>,
         text: &str,
-        format: Format,
         options: &GrammarOptions,
+        parse: impl FnOnce(&mut Context<'_>) -> Result<Grammar, Error>,
     ) -> Result<ExprId, Error> {
         let name = format!("{}{}", field.source.name(), field.value.pointer());
         self.context.budget.spend(name.len())?;
-        let options = GrammarOptions {
-            format: Some(format),
-            start: None,
-            dialect: Dialect::Xgrammar,
-            ..options.clone()
-        };
-        let inner = formats::parse_format(&mut Context {
+        let options = GrammarOptions { start: None, dialect: Dialect::Xgrammar, ..options.clone() };
+        let inner = parse(&mut Context {
             source: &Source::new(name, text),
             options: &options,
             budget: self.context.budget,
@@ -98,4 +96,16 @@ impl Lowering<'_, '_> {
         })?;
         Ok(self.grammar.absorb(inner, field.value.span()))
     }
+}
+
+/// `None` for plain JSON.
+fn style_named(field: Field<'_>) -> Result<Option<&'static Style>, Error> {
+    let name = field.text()?;
+    let style = Style::ALL.iter().find(|style| style.name == name);
+    if style.is_some() || name == "json" {
+        return Ok(style);
+    }
+    let names = ["json"].into_iter().chain(Style::ALL.map(|style| style.name));
+    let message = format!("the style `{}` is not supported", abridged(name));
+    Err(field.error(ErrorKind::Unsupported, &message).with_help(one_of("styles", name, names)))
 }

@@ -102,6 +102,7 @@ impl Lowering<'_, '_> {
         Ok(match kind {
             Kind::ConstString => self.fixed_text(node.require("value")?)?,
             Kind::JsonSchema => self.json_schema(node)?,
+            Kind::QwenParameters => self.qwen_parameters(node)?,
             Kind::Regex => self.regex(node.require("pattern")?)?,
             Kind::Grammar => self.inner_grammar(node)?,
             Kind::AnyText => self.any_text(node, ends)?,

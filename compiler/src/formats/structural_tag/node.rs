@@ -8,6 +8,7 @@ use crate::source::Source;
 pub(super) enum Kind {
     ConstString,
     JsonSchema,
+    QwenParameters,
     Regex,
     Grammar,
     AnyText,
@@ -36,6 +37,7 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
         "json_schema",
         &["json_schema", "style", "any_order", "max_whitespace_cnt", "excludes"],
     ),
+    (Kind::QwenParameters, "qwen_xml_parameter", &["json_schema"]),
     (Kind::Regex, "regex", &["pattern"]),
     (Kind::Grammar, "grammar", &["grammar", "syntax"]),
     (Kind::AnyText, "any_text", &["excludes", "max_chars", "max_tokens"]),
@@ -67,6 +69,18 @@ const KINDS: &[(Kind, &str, &[&str])] = &[
     (Kind::Dispatch, "dispatch", &["rules", "loop", "excludes"]),
     (Kind::TokenDispatch, "token_dispatch", &["rules", "loop", "exclude_tokens"]),
 ];
+
+/// The help for a name that is none of `names`, which are called `what`.
+pub(super) fn one_of<'n>(
+    what: &str,
+    name: &str,
+    names: impl Iterator<Item = &'n str> + Clone,
+) -> String {
+    match nearest_name(name, names.clone()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("the {what} are {}", Vec::from_iter(names).join(", ")),
+    }
+}
 
 /// A value in the document, which can say what is wrong with it.
 #[derive(Clone, Copy)]
@@ -152,11 +166,7 @@ impl<'d> Field<'d> {
         };
         let name = field.text()?;
         KINDS.iter().find(|entry| entry.1 == name).map(|entry| entry.0).ok_or_else(|| {
-            let names = KINDS.iter().map(|entry| entry.1);
-            let help = match nearest_name(name, names.clone()) {
-                Some(nearest) => format!("did you mean `{nearest}`?"),
-                None => format!("the types are {}", Vec::from_iter(names).join(", ")),
-            };
+            let help = one_of("types", name, KINDS.iter().map(|entry| entry.1));
             let message = format!("the type `{}` is not supported", abridged(name));
             field.error(ErrorKind::Unsupported, &message).with_help(help)
         })

@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expand::{Cases, Shape};
 use super::{
@@ -24,6 +24,31 @@ pub(crate) struct ObjectShape {
     pub max: Option<u64>,
     /// At most 64 shapes, which exclude none themselves.
     pub excluded: Vec<Rc<ObjectShape>>,
+    pub listing: Listing,
+}
+
+/// Which keys a schema provides for. It has no bearing on validity, only on what is written.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Listing {
+    /// Whether there is a `properties`. Without one, every key is provided for.
+    pub has_properties: bool,
+    /// The keys that are provided for besides the named ones.
+    pub provided: Vec<TermId>,
+}
+
+impl Listing {
+    /// Whether some keys are not provided for.
+    pub fn is_closed(&self) -> bool {
+        self.has_properties && !self.provided.contains(&TermId::ANY)
+    }
+}
+
+/// Which names of its rivals a closed object may have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RivalNames {
+    /// Those that a rival lacks, as it does the names that `dependentRequired` asks for.
+    Wanted,
+    All,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -166,6 +191,29 @@ impl ObjectShape {
         Ok(regions)
     }
 
+    /// The objects without keys that are not provided for; `None` if there are plainly none.
+    pub fn closed(
+        &self,
+        names: RivalNames,
+        algebra: &mut Algebra<'_>,
+    ) -> Result<Option<Self>, Stop> {
+        let mut shape = Self { excluded: Vec::new(), listing: Listing::default(), ..self.clone() };
+        let mut named = FxHashSet::from_iter(self.properties.iter().map(|it| it.name));
+        for theirs in self.excluded.iter().flat_map(|rival| &rival.properties) {
+            algebra.budget.spend(5)?;
+            let is_wanted = names == RivalNames::All || theirs.value == TermId::NOTHING;
+            if is_wanted && named.insert(theirs.name) {
+                shape.properties.push(self.other(theirs.name, algebra)?);
+            }
+        }
+        let provided = algebra.any_of(&self.listing.provided);
+        shape.others.push(KeyRule { keys: algebra.not(provided), value: TermId::NOTHING });
+        if !shape.has_room() {
+            return Ok(None);
+        }
+        shape.exclude(self.excluded.iter().rev().cloned().collect(), algebra)
+    }
+
     /// The intersection, leaving aside what either shape excludes.
     fn meet(&self, other: &Self, algebra: &mut Algebra<'_>) -> Result<Option<Self>, Error> {
         let mut pairs = self.align(other, algebra)?;
@@ -192,6 +240,13 @@ impl ObjectShape {
         shape.others.extend(&self.others);
         shape.others.extend(other.others.iter().filter(|rule| !self.others.contains(rule)));
         (shape.min, shape.max) = (self.min.max(other.min), lower_max(self.max, other.max));
+        let (own, their) = (&self.listing, &other.listing);
+        shape.listing.has_properties = own.has_properties || their.has_properties;
+        shape.listing.provided.extend(&own.provided);
+        shape
+            .listing
+            .provided
+            .extend(their.provided.iter().filter(|it| !own.provided.contains(it)));
         Ok(shape.has_room().then_some(shape))
     }
 
@@ -259,11 +314,11 @@ impl ObjectShape {
         })
     }
 
-    /// The same set, giving no property a place in the order and excluding nothing.
+    /// The same set, which has no say in the order or the choice of keys, and excludes nothing.
     fn unordered(&self) -> Self {
         let properties =
             self.properties.iter().map(|&p| Property { declared: false, ..p }).collect();
-        Self { properties, others: self.others.clone(), excluded: Vec::new(), ..*self }
+        Self { others: self.others.clone(), min: self.min, max: self.max, ..Self::with(properties) }
     }
 }
 

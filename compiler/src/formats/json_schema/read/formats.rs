@@ -8,8 +8,7 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use crate::formats::json_schema::algebra::StringShape;
-use crate::limits::Budget;
-use crate::regular::{Anchoring, Language, Pattern, Syntax};
+use crate::regular::Language;
 
 const ANYTHING: &str = "[^]*";
 const WITH_AT: &str = "[^]*@[^]*";
@@ -72,10 +71,7 @@ fn disputed([sure, wide]: &[Arc<Language>; 2]) -> StringShape {
 }
 
 fn language(pattern: &str) -> Arc<Language> {
-    let budget = Budget::default();
-    let pattern = Pattern::parse(pattern, Syntax::Ecma, &budget).map_err(|fault| fault.error);
-    let language = pattern.and_then(|pattern| pattern.language(Anchoring::Full, &budget));
-    Arc::new(language.expect("a test builds every format"))
+    Arc::new(Language::fixed(pattern))
 }
 
 /// RFC 3339, from the year 1.
@@ -164,6 +160,7 @@ fn regex() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::limits::Budget;
 
     #[test]
     fn what_is_generated_is_also_kept_out_of_a_negation() {

@@ -4,6 +4,7 @@ use super::vocabulary::Draft;
 use super::{Keywords, Reader, Schema};
 use crate::error::{Error, ErrorKind, nearest_name};
 use crate::formats::json_schema::algebra::{Constant, ObjectShape, Property, Term, TermId, Types};
+use crate::formats::json_schema::options::ExtraKeys;
 use crate::formats::json_schema::report::Place;
 
 impl<'a> Reader<'a, '_, '_> {
@@ -48,6 +49,9 @@ impl<'a> Reader<'a, '_, '_> {
             parts.push((self.content(schema.place)?, ""));
         }
         parts.extend(self.shapes(keywords)?.into_iter().map(|part| (part, "")));
+        if self.extra_keys == ExtraKeys::Forbid && !schema.is_test {
+            parts.extend(self.listing(keywords)?.map(|part| (part, "")));
+        }
         for name in ["unevaluatedItems", "unevaluatedProperties"] {
             if let Some(keyword) = keywords.get(name) {
                 let reference = self.algebra.reference();

@@ -18,6 +18,7 @@ use self::references::References;
 use self::vocabulary::Draft;
 pub(super) use self::vocabulary::is_constraint;
 use super::algebra::{Algebra, Term, TermId};
+use super::options::ExtraKeys;
 use super::report::{Place, Report};
 use crate::error::{Error, ErrorKind};
 
@@ -26,6 +27,7 @@ pub(super) fn read<'a>(
     roots: &[Place<'a>],
     files: &'a Files,
     start: Option<&str>,
+    extra_keys: ExtraKeys,
     algebra: &mut Algebra<'a>,
     report: &mut Report<'_>,
 ) -> Result<TermId, Error> {
@@ -34,6 +36,7 @@ pub(super) fn read<'a>(
         report,
         roots,
         files,
+        extra_keys,
         references: None,
         terms: FxHashMap::default(),
         targets: FxHashMap::default(),
@@ -68,6 +71,7 @@ struct Reader<'a, 'r, 'f> {
     report: &'r mut Report<'f>,
     roots: &'r [Place<'a>],
     files: &'a Files,
+    extra_keys: ExtraKeys,
     /// Made at the first reference.
     references: Option<References<'a>>,
     /// The term of each schema object read so far.
@@ -90,11 +94,13 @@ struct Reader<'a, 'r, 'f> {
 struct Schema<'a> {
     place: Place<'a>,
     draft: Draft,
+    /// Whether it is inside an `if` or a `contains`, and so describes only a part of a value.
+    is_test: bool,
 }
 
 impl<'a> Schema<'a> {
     fn new(place: Place<'a>, outer: Draft) -> Self {
-        Self { place, draft: Draft::stated(place.value).unwrap_or(outer) }
+        Self { place, draft: Draft::stated(place.value).unwrap_or(outer), is_test: false }
     }
 
     /// The keywords that count, in written order.
@@ -137,7 +143,9 @@ impl<'a> Reader<'a, '_, '_> {
                 for keyword in &keywords.0 {
                     let Some((holds, _)) = vocabulary::keyword(keyword.name()) else { continue };
                     let inner = vocabulary::subschemas(keyword.value, holds);
-                    stack.extend(inner.map(|value| Schema::new(root.at(value), schema.draft)));
+                    let is_test = schema.is_test || matches!(keyword.name(), "if" | "contains");
+                    let new = |value| Schema::new(root.at(value), schema.draft);
+                    stack.extend(inner.map(|value| Schema { is_test, ..new(value) }));
                 }
                 order.push((schema, keywords));
             }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use super::{Keywords, Reader, formats};
 use crate::error::{Error, ErrorKind};
 use crate::formats::json_schema::algebra::{
-    ArrayShape, Bound, Constant, Contains, Divisor, KeyRule, NumberShape, ObjectShape, Property,
-    StringShape, Term, TermId, Verdict,
+    ArrayShape, Bound, Constant, Contains, Divisor, KeyRule, Listing, NumberShape, ObjectShape,
+    Property, StringShape, Term, TermId, Verdict,
 };
 use crate::formats::json_schema::report::Place;
 use crate::json::Decimal;
@@ -207,6 +207,21 @@ impl<'a> Reader<'a, '_, '_> {
     pub(super) fn object(&mut self, mut shape: ObjectShape) -> TermId {
         shape.others.retain(|rule| rule.keys != TermId::NOTHING && rule.value != TermId::ANY);
         self.algebra.add(Term::Object(Rc::new(shape)))
+    }
+
+    /// What the keywords say of the keys that the schema provides for, if anything.
+    pub(super) fn listing(&mut self, keywords: &Keywords<'a>) -> Result<Option<TermId>, Error> {
+        let mut listing = Listing {
+            has_properties: keywords.get("properties").is_some(),
+            provided: self.pattern_properties(keywords)?.iter().map(|rule| rule.keys).collect(),
+        };
+        // Where these forbid keys, they do so themselves.
+        if keywords.get("additionalProperties").or(keywords.get("unevaluatedProperties")).is_some()
+        {
+            listing.provided = vec![TermId::ANY];
+        }
+        let says_anything = listing != Listing::default();
+        Ok(says_anything.then(|| self.object(ObjectShape { listing, ..ObjectShape::default() })))
     }
 
     /// A required property for each name in an array.

@@ -6,11 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::machine::Machine;
 use super::{Speller, rule};
-use crate::error::Error;
 use crate::formats::json_schema::algebra::{
     ArrayShape, Constant, ConstantId, Problem, Stop, TermId, within,
 };
-use crate::grammar::{ExprId, Grammar};
+use crate::grammar::ExprId;
 
 const MOST_STATES: usize = 4_200;
 
@@ -41,13 +40,7 @@ impl Speller<'_, '_, '_> {
         let first =
             shape.prefix.iter().map(|&item| self.item(item)).collect::<Result<Vec<_>, _>>()?;
         let rest = self.item(shape.rest)?;
-        Ok(self.punctuation.list(["[", "]"], &first, rest, (shape.min, shape.max), self.grammar))
-    }
-
-    /// A value and the gap after it.
-    pub(super) fn item(&mut self, term: TermId) -> Result<ExprId, Error> {
-        let value = self.value(term)?;
-        Ok(self.grammar.sequence([value, self.punctuation.gap]))
+        Ok(self.punctuation().array.list(&first, rest, (shape.min, shape.max), self.grammar))
     }
 
     fn tracked_array(&mut self, shape: &ArrayShape) -> Result<ExprId, Stop> {
@@ -63,7 +56,7 @@ impl Speller<'_, '_, '_> {
         let longest_counted = shape.max.unwrap_or(shape.min.max(starts as u64));
         let mut bits = Vec::new();
         let mut choices = FxHashMap::default();
-        let [open, close] = ["[", "]"].map(|bracket| self.grammar.literal(bracket));
+        let separators = self.punctuation().array;
         let none = Items { length: 0, counts: vec![0; shape.contains.len()], used: 0 };
         let mut machine = Machine::new(State::Start);
         while let Some(state) = machine.explore() {
@@ -73,8 +66,7 @@ impl Speller<'_, '_, '_> {
             }
             let (items, separator) = match state {
                 State::Start => {
-                    machine
-                        .edge(self.grammar.sequence([open, self.punctuation.gap]), State::Opened);
+                    machine.edge(separators.open, State::Opened);
                     continue;
                 }
                 State::Closed => {
@@ -100,12 +92,12 @@ impl Speller<'_, '_, '_> {
                     }
                     continue;
                 }
-                State::Opened => (none.clone(), Grammar::EMPTY),
-                State::AfterItem(items) => (items, self.punctuation.comma),
+                State::Opened => (none.clone(), separators.first),
+                State::AfterItem(items) => (items, separators.comma),
             };
             let mut counts = items.counts.iter().zip(&shape.contains);
             if items.length >= shape.min && counts.all(|(&count, contains)| count >= contains.min) {
-                machine.edge(close, State::Closed);
+                machine.edge(separators.close, State::Closed);
             }
             if shape.max != Some(items.length) {
                 machine.edge(separator, State::BeforeItem(items));

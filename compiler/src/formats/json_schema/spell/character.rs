@@ -1,8 +1,9 @@
-//! The ways to write a character inside a JSON string.
+//! The ways to write a character inside a string or a key.
 
 use rustc_hash::FxHashMap;
 
 use super::rule;
+use crate::formats::json_schema::style::Escaping;
 use crate::grammar::{ExprId, Grammar};
 use crate::source::Span;
 
@@ -23,6 +24,14 @@ const SHORT_ESCAPES: [(char, char); 8] = [
     ('\r', 'r'),
     ('\t', 't'),
 ];
+const ENTITIES: [(char, &str); 4] = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;")];
+/// The characters that have no entity.
+const UNMARKED: [(char, char); 5] =
+    [('\0', '!'), ('#', '%'), ('\'', ';'), ('=', '='), ('?', char::MAX)];
+
+pub(super) fn with_entities(text: &str) -> String {
+    ENTITIES.iter().fold(text.into(), |text, &(character, entity)| text.replace(character, entity))
+}
 
 /// Appends the one spelling that a character has in fixed text: escaped only if JSON demands it.
 pub(super) fn push_fixed(text: &mut String, character: char) {
@@ -46,14 +55,15 @@ pub(super) fn quoted(content: &str) -> String {
 /// The rules for characters that all strings of a schema share.
 pub(super) struct Characters {
     span: Span,
-    classes: FxHashMap<Vec<(char, char)>, ExprId>,
-    rare: FxHashMap<Vec<(char, char)>, ExprId>,
+    /// These two are by [`Escaping`].
+    classes: [FxHashMap<Vec<(char, char)>, ExprId>; 3],
+    rare: [FxHashMap<Vec<(char, char)>, ExprId>; 3],
     tail: Option<ExprId>,
 }
 
 impl Characters {
     pub fn new(span: Span) -> Self {
-        Self { span, classes: FxHashMap::default(), rare: FxHashMap::default(), tail: None }
+        Self { span, classes: Default::default(), rare: Default::default(), tail: None }
     }
 
     /// Any characters and the closing quote.
@@ -67,23 +77,31 @@ impl Characters {
         })
     }
 
-    /// One character from sorted, disjoint ranges. Plain ASCII may be escaped only where every
-    /// character is allowed, so that most classes share one rule for everything else.
-    pub fn class(&mut self, grammar: &mut Grammar, ranges: &Ranges) -> ExprId {
-        if let Some(&expr) = self.classes.get(ranges) {
+    /// One character from sorted, disjoint ranges. In JSON, plain ASCII may be escaped only where
+    /// every character is allowed, so that most classes share one rule for everything else.
+    pub fn class(&mut self, grammar: &mut Grammar, ranges: &Ranges, escaping: Escaping) -> ExprId {
+        if let Some(&expr) = self.classes[escaping as usize].get(ranges) {
             return expr;
         }
-        let is_everything = width(ranges) == width(&EVERYTHING);
-        let rare = if is_everything { EVERYTHING.to_vec() } else { overlap(ranges, &RARE) };
-        let mut options = vec![raw(&overlap(ranges, &PLAIN), grammar)];
+        let (plain, rare): (&Ranges, &Ranges) = match escaping {
+            Escaping::Json if width(ranges) == width(&EVERYTHING) => (&PLAIN, &EVERYTHING),
+            Escaping::Json => (&PLAIN, &RARE),
+            Escaping::Entities => (&UNMARKED, &[]),
+            Escaping::None => (&[('\0', '\x7f')], &[WIDE]),
+        };
+        let mut options = vec![raw(&overlap(ranges, plain), grammar)];
+        for (character, entity) in ENTITIES.into_iter().filter(|_| escaping == Escaping::Entities) {
+            options.extend(holds(ranges, character).then(|| grammar.literal(entity)));
+        }
+        let rare = overlap(ranges, rare);
         if !rare.is_empty() {
-            options.push(*self.rare.entry(rare).or_insert_with_key(|rare| {
-                let body = uncommon(rare, grammar);
+            options.push(*self.rare[escaping as usize].entry(rare).or_insert_with_key(|rare| {
+                let body = if escaping == Escaping::Json { uncommon } else { raw }(rare, grammar);
                 rule(grammar, "escaped or non-ASCII character", self.span, body)
             }));
         }
         let expr = grammar.choice(options);
-        self.classes.insert(ranges.to_vec(), expr);
+        self.classes[escaping as usize].insert(ranges.to_vec(), expr);
         expr
     }
 
@@ -100,13 +118,17 @@ impl Characters {
             start = (character..=char::MAX).nth(1);
         }
         ranges.extend(start.map(|start| (start, char::MAX)));
-        self.class(grammar, &ranges)
+        self.class(grammar, &ranges, Escaping::Json)
     }
 }
 
 /// How many characters there are in the ranges.
 fn width(ranges: &Ranges) -> usize {
     ranges.iter().map(|&(first, last)| (first..=last).size_hint().0).sum()
+}
+
+fn holds(ranges: &Ranges, character: char) -> bool {
+    ranges.iter().any(|&(first, last)| (first..=last).contains(&character))
 }
 
 fn overlap(ranges: &Ranges, with: &Ranges) -> Vec<(char, char)> {
@@ -121,9 +143,8 @@ fn raw(ranges: &Ranges, grammar: &mut Grammar) -> ExprId {
 
 /// Every spelling of these characters but that as one plain byte.
 fn uncommon(ranges: &Ranges, grammar: &mut Grammar) -> ExprId {
-    let has = |character| ranges.iter().any(|&(first, last)| (first..=last).contains(&character));
-    let letters =
-        SHORT_ESCAPES.iter().filter(|escape| has(escape.0)).map(|escape| (escape.1, escape.1));
+    let letters = SHORT_ESCAPES.iter().filter(|escape| holds(ranges, escape.0));
+    let letters = letters.map(|escape| (escape.1, escape.1));
     let letters = raw(&Vec::from_iter(letters), grammar);
 
     let mut codes = Vec::new();

@@ -55,7 +55,11 @@ impl<S: Clone + Eq + Hash, Label> Machine<S, Label> {
 }
 
 impl<S> Machine<S> {
+    /// [`Grammar::NOTHING`] if no state accepts.
     pub fn into_expr(self, grammar: &mut Grammar) -> ExprId {
+        if !self.accepting.contains(&true) {
+            return Grammar::NOTHING;
+        }
         grammar.add(Expr::Graph(Box::new(Graph { accepting: self.accepting, edges: self.edges })))
     }
 }

@@ -1,8 +1,7 @@
 //! Sorts the members of an object by how its automaton keeps track of them.
 
-use std::rc::Rc;
-
-use super::{Shape, Speller, Subject, character, rule};
+use super::notation::Key;
+use super::{Speller, Subject, rule};
 use crate::error::Error;
 use crate::formats::json_schema::algebra::{
     ConstantId, Doubt, ObjectShape, Property, Stop, TermId,
@@ -20,8 +19,7 @@ pub(super) type Rivals = u64;
 
 /// A name, or a set of keys, and what may follow it.
 pub(super) struct Member {
-    /// The key and the colon.
-    pub key: ExprId,
+    pub key: Key,
     pub value: TermId,
     pub required: bool,
     /// What each rival asks of the value.
@@ -84,9 +82,7 @@ impl Speller<'_, '_, '_> {
                 members.hopeless |= needed_by;
                 continue;
             }
-            let key = self
-                .grammar
-                .literal(character::quoted(self.algebra.constants.text(name).unwrap_or("")));
+            let key = self.name(self.algebra.constants.text(name).unwrap_or(""));
             let member = self.member(key, value, theirs().map(|their| their.value).collect())?;
             named.push((Member { required, needed_by, ..member }, declared));
         }
@@ -118,12 +114,12 @@ impl Speller<'_, '_, '_> {
         Ok(members)
     }
 
-    fn member(&mut self, key: ExprId, value: TermId, tests: Vec<TermId>) -> Result<Member, Error> {
+    fn member(&mut self, name: ExprId, value: TermId, tests: Vec<TermId>) -> Result<Member, Error> {
         let mut rules_out = 0;
         for (index, &test) in tests.iter().enumerate().filter(|(_, test)| **test != TermId::ANY) {
             rules_out |= u64::from(self.algebra.are_disjoint(value, test)?) << index;
         }
-        let key = self.grammar.sequence([key, self.punctuation.colon]);
+        let key = self.key(name)?;
         Ok(Member { key, value, required: false, tests, needed_by: 0, rules_out })
     }
 
@@ -168,12 +164,20 @@ impl Speller<'_, '_, '_> {
         let mut options = Vec::new();
         for id in values.constants.iter().filter(|id| names.binary_search(id).is_err()) {
             let text = self.algebra.constants.text(*id);
-            options.extend(text.map(|text| self.grammar.literal(character::quoted(text))));
+            options.extend(text.map(|text| self.name(text)));
         }
         let subject = Subject { term: keys, ..self.subject };
         for strings in &values.strings {
-            let strings = Rc::new(strings.without(names, &self.algebra.constants));
-            options.push(self.shape(Shape::String(strings), subject)?);
+            options.push(self.names(strings.without(names, &self.algebra.constants), subject)?);
+        }
+        if !options.is_empty() && self.style().is_some_and(|style| style.closing_key.is_some()) {
+            let place = self.subject.place;
+            let message = format!(
+                "an undeclared key of the object at {} may be closed under another undeclared \
+                 name: no grammar can repeat a free text",
+                place.pointer()
+            );
+            self.report.warn("unenforced-keyword", place, message, "declare the keys")?;
         }
         Ok(self.grammar.choice(options))
     }

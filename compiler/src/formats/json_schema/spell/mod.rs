@@ -1,12 +1,13 @@
 //! Writes sets of values as grammar rules.
 //!
-//! Every shape becomes one rule, however often it is used. Arrays and objects wait in a queue,
+//! A shape becomes one rule in each notation, however often it is used. Arrays and objects wait in a queue,
 //! so the depth of a schema costs no recursion.
 
 mod array;
 mod character;
 mod machine;
 mod members;
+mod notation;
 mod number;
 mod object;
 mod string;
@@ -18,15 +19,20 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::character::Characters;
-use self::whitespace::Punctuation;
+use self::notation::Notation;
+use self::whitespace::{Punctuation, Spacing};
 use super::algebra::{
-    Algebra, ArrayShape, Constant, ConstantId, Doubt, NumberShape, ObjectShape, Problem, Stop,
-    StringShape, TermId, Values,
+    Algebra, ArrayShape, Constant, ConstantId, Doubt, Listing, NumberShape, ObjectShape, Problem,
+    Stop, StringShape, TermId, Values,
 };
+use super::guidance::Guidance;
 use super::options::{JsonOptions, KeyOrder};
 use super::report::{Place, Report};
+use super::style::{Kind, Manner};
 use crate::error::{Error, ErrorKind};
+use crate::formats::dispatch;
 use crate::grammar::{ExprId, Grammar, RuleId};
+use crate::regular::Language;
 use crate::source::Span;
 
 /// Adds the texts of a term's values to a grammar. `place` is the schema that it was read from.
@@ -34,12 +40,23 @@ pub(super) fn spell<'a>(
     term: TermId,
     place: Place<'a>,
     options: JsonOptions,
+    manner: Manner<'_>,
     algebra: &mut Algebra<'a>,
     report: &mut Report<'_>,
     grammar: &mut Grammar,
 ) -> Result<ExprId, Error> {
+    let (whitespace, budget) = (options.whitespace, algebra.budget);
+    let spacing = Spacing { whitespace, longest: manner.longest_gap, span: place.span() };
+    let json = spacing.json(&Guidance::read(place, report, budget)?, grammar, budget)?;
+    let layout = manner.style.map_or(Grammar::EMPTY, |_| spacing.layout(grammar));
+    let closer = manner.style.map(|style| style.closer);
+    let excluded = Vec::from_iter(manner.excludes.iter().copied().chain(closer));
     let mut speller = Speller {
-        punctuation: Punctuation::new(options, place.span(), grammar),
+        manner,
+        json,
+        layout,
+        line_break: spacing.line_break(grammar),
+        permitted: dispatch::avoiding(&excluded, budget)?,
         characters: Characters::new(place.span()),
         key_order: options.key_order,
         algebra,
@@ -48,9 +65,9 @@ pub(super) fn spell<'a>(
         terms: FxHashMap::default(),
         shapes: FxHashMap::default(),
         queue: VecDeque::new(),
-        subject: Subject { term, place, depth: 0 },
+        subject: Subject { term, place, depth: 0, notation: Notation::Json },
     };
-    let root = speller.value(term)?;
+    let root = speller.top(term)?;
     while let Some((rule, shape, subject)) = speller.queue.pop_front() {
         speller.subject = Subject { depth: subject.depth + 1, ..subject };
         let body =
@@ -69,24 +86,32 @@ enum Shape {
     Object(Rc<ObjectShape>),
 }
 
-/// What is being spelled, for the names of rules and for blame.
+/// What is being spelled, and how. The term and the place are for the names of rules and for blame.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     term: TermId,
     place: Place<'a>,
     /// How many arrays and objects are around it, by the shortest way there.
     depth: usize,
+    notation: Notation,
 }
 
 struct Speller<'a, 's, 'f> {
     algebra: &'s mut Algebra<'a>,
     report: &'s mut Report<'f>,
     grammar: &'s mut Grammar,
-    punctuation: Punctuation,
+    manner: Manner<'s>,
+    json: Punctuation,
+    /// The whitespace around a style's elements.
+    layout: ExprId,
+    /// What a style that trims lines allows on each side of a string.
+    line_break: ExprId,
+    /// The strings that hold nothing excluded, and no closer.
+    permitted: Language,
     characters: Characters,
     key_order: KeyOrder,
-    terms: FxHashMap<TermId, ExprId>,
-    shapes: FxHashMap<Shape, ExprId>,
+    terms: FxHashMap<(Notation, TermId), ExprId>,
+    shapes: FxHashMap<(Notation, Shape), ExprId>,
     queue: VecDeque<(RuleId, Shape, Subject<'a>)>,
     subject: Subject<'a>,
 }
@@ -99,16 +124,20 @@ fn rule(grammar: &mut Grammar, name: impl Into<String>, span: Span, body: ExprId
 }
 
 impl<'a> Speller<'a, '_, '_> {
+    fn punctuation(&self) -> Punctuation {
+        self.style().map_or(self.json, |style| self.json.of_style(style, self.layout))
+    }
+
     fn value(&mut self, mut term: TermId) -> Result<ExprId, Error> {
         term = self.algebra.target(term);
-        if let Some(&expr) = self.terms.get(&term) {
+        if let Some(&expr) = self.terms.get(&(self.subject.notation, term)) {
             return Ok(expr);
         }
         let subject = self.subject_of(term);
         let values =
             self.algebra.values(term).map_err(|error| error.at(subject.place.location()))?;
         let expr = self.union(&values, subject)?;
-        self.terms.insert(term, expr);
+        self.terms.insert((subject.notation, term), expr);
         Ok(expr)
     }
 
@@ -126,20 +155,33 @@ impl<'a> Speller<'a, '_, '_> {
             // The grammar will not be used, and its many cases are slow to spell.
             return self.value(TermId::ANY);
         }
-        let mut options = Vec::new();
-        for &constant in &values.constants {
-            options.push(self.constant(constant, values.typed_integer, subject)?);
-        }
-        let shapes = (values.numbers.iter().cloned().map(Shape::Number))
-            .chain(values.strings.iter().cloned().map(Shape::String))
-            .chain(values.arrays.iter().cloned().map(Shape::Array))
-            .chain(values.objects.iter().cloned().map(Shape::Object));
+        let inside = |speller: &Self, kind| Subject { notation: speller.inside(kind), ..subject };
         let are_sure = !has(Problem::Disputed);
-        for shape in shapes.filter(|_| are_sure) {
-            options.push(self.shape(shape, subject)?);
+        let mut strings = Vec::new();
+        for shape in values.strings.iter().filter(|_| are_sure) {
+            strings.push(self.shape(Shape::String(shape.clone()), subject)?);
+            if **shape == StringShape::default() && self.string_covers_all() {
+                return Ok(strings[strings.len() - 1]);
+            }
         }
+        let mut others = Vec::new();
+        for &constant in &values.constants {
+            let kind = Kind::of(self.algebra.constants.get(constant));
+            others.push((kind, self.constant(constant, values.typed_integer, inside(self, kind))?));
+            if matches!(kind, Kind::Array | Kind::Object) && self.has_json_constants() {
+                let json = self.constant(constant, false, inside(self, Kind::Number))?;
+                others.push((Kind::Number, json));
+            }
+        }
+        let shapes = (values.numbers.iter().map(|it| (Kind::Number, Shape::Number(it.clone()))))
+            .chain(values.arrays.iter().map(|it| (Kind::Array, Shape::Array(it.clone()))))
+            .chain(values.objects.iter().map(|it| (Kind::Object, Shape::Object(it.clone()))));
+        for (kind, shape) in shapes.filter(|_| are_sure) {
+            others.push((kind, self.shape(shape, inside(self, kind))?));
+        }
+        let options = self.enclose(strings, &others)?;
         let choice = self.grammar.choice(options.iter().copied());
-        if options.len() < 2 {
+        if options.len() < 2 && (others.is_empty() || self.style().is_none()) {
             return Ok(choice);
         }
         let name = match subject.term {
@@ -151,8 +193,15 @@ impl<'a> Speller<'a, '_, '_> {
     }
 
     /// A call to the rule for a shape.
-    fn shape(&mut self, shape: Shape, subject: Subject<'a>) -> Result<ExprId, Error> {
-        if let Some(&call) = self.shapes.get(&shape) {
+    fn shape(&mut self, mut shape: Shape, subject: Subject<'a>) -> Result<ExprId, Error> {
+        // Shapes that are written alike are one rule.
+        if let Shape::Object(object) = &mut shape
+            && !object.listing.is_closed()
+            && object.listing != Listing::default()
+        {
+            Rc::make_mut(object).listing = Listing::default();
+        }
+        if let Some(&call) = self.shapes.get(&(subject.notation, shape.clone())) {
             return Ok(call);
         }
         let (kind, is_generic) = match &shape {
@@ -170,7 +219,7 @@ impl<'a> Speller<'a, '_, '_> {
         self.algebra.budget.check_memory(self.grammar.exprs.len() * 64)?;
         let rule = self.grammar.declare(name, subject.place.span());
         let call = self.grammar.call(rule);
-        self.shapes.insert(shape.clone(), call);
+        self.shapes.insert((subject.notation, shape.clone()), call);
         self.queue.push_back((rule, shape, subject));
         Ok(call)
     }
@@ -223,7 +272,7 @@ impl<'a> Speller<'a, '_, '_> {
                 let must_be_plain = self.algebra.has_draft4_integers && number.is_integer();
                 number::constant(&number, typed_integer || must_be_plain, self.grammar)
             }
-            Constant::String(text) => self.grammar.literal(character::quoted(text)),
+            Constant::String(text) => self.fixed_string(text),
             Constant::Array(items) => {
                 let shape = ArrayShape::exactly(&items, self.algebra);
                 self.shape(Shape::Array(Rc::new(shape)), subject)?
@@ -267,7 +316,9 @@ impl Shape {
                 match problem {
                     Problem::DistinctKeys => shape.min = 1,
                     Problem::CountedKeys => (shape.min, shape.max) = (0, None),
-                    _ if shape.excluded.is_empty() => shape.others.clear(),
+                    _ if shape.excluded.is_empty() => {
+                        (shape.others, shape.listing) = Default::default();
+                    }
                     _ => shape.excluded.clear(),
                 }
             }

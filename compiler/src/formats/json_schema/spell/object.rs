@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 use super::Speller;
 use super::machine::Machine;
 use super::members::{Member, Members, Rivals};
+use super::notation::Key;
 use crate::error::Error;
-use crate::formats::json_schema::algebra::{ObjectShape, Problem, Stop};
+use crate::formats::json_schema::algebra::{ObjectShape, Problem, RivalNames, Stop};
 use crate::formats::json_schema::options::KeyOrder;
 use crate::grammar::{ExprId, Grammar};
 
@@ -145,13 +146,29 @@ impl<'s> Plan<'s> {
 struct Builder {
     machine: Machine<State>,
     /// The rule for each free member's key and part of its values.
-    shared: FxHashMap<(ExprId, ExprId), ExprId>,
+    shared: FxHashMap<(Key, ExprId), ExprId>,
     /// One expression for all loose members that rule out the same rivals.
     loose: Vec<(Rivals, ExprId)>,
 }
 
 impl Speller<'_, '_, '_> {
+    /// Keys that the schema does not provide for are written only if no object is valid without.
     pub(super) fn object(&mut self, shape: &ObjectShape) -> Result<ExprId, Stop> {
+        for names in [RivalNames::Wanted, RivalNames::All] {
+            if shape.listing.is_closed()
+                && let Some(closed) = shape.closed(names, self.algebra)?
+                && let body = self.all_objects(&closed)?
+                && body != Grammar::NOTHING
+            {
+                return Ok(body);
+            }
+        }
+        self.all_objects(shape)
+    }
+
+    /// [`Grammar::NOTHING`] if no choice of members escapes all the rivals and meets the bounds.
+    fn all_objects(&mut self, shape: &ObjectShape) -> Result<ExprId, Stop> {
+        let separators = self.punctuation().object;
         let plan = Plan::new(shape, self.members(shape)?);
         let Members { ordered, free, loose, deciding, .. } = &plan.members;
         let named = ordered.len() + free.len();
@@ -163,15 +180,8 @@ impl Speller<'_, '_, '_> {
         }
         let loose = self.loose_members(loose)?;
         if let (0, [], &[(_, member)]) = (named, &shape.excluded[..], &loose[..]) {
-            return Ok(self.punctuation.list(
-                ["{", "}"],
-                &[],
-                member,
-                (plan.min, plan.max),
-                self.grammar,
-            ));
+            return Ok(separators.list(&[], member, (plan.min, plan.max), self.grammar));
         }
-        let [open, close] = ["{", "}"].map(|brace| self.grammar.literal(brace));
         let mut builder =
             Builder { machine: Machine::new(State::Start), shared: FxHashMap::default(), loose };
         while let Some(state) = builder.machine.explore() {
@@ -182,18 +192,16 @@ impl Speller<'_, '_, '_> {
             }
             let mut go_on = |progress: Progress, separator| {
                 if plan.fitting(progress) == Some(0) {
-                    machine.edge(close, State::Closed);
+                    machine.edge(separators.close, State::Closed);
                 }
                 if plan.max != Some(progress.most) {
                     machine.edge(separator, State::BeforeMember(progress));
                 }
             };
             match state {
-                State::Opened => go_on(plan.start(), Grammar::EMPTY),
-                State::AfterMember(progress) => go_on(progress, self.punctuation.comma),
-                State::Start => {
-                    machine.edge(self.grammar.sequence([open, self.punctuation.gap]), State::Opened)
-                }
+                State::Opened => go_on(plan.start(), separators.first),
+                State::AfterMember(progress) => go_on(progress, separators.comma),
+                State::Start => machine.edge(separators.open, State::Opened),
                 State::Closed => machine.accept(),
                 State::BeforeMember(progress) if plan.is_stuck(progress) => {}
                 State::BeforeMember(progress) => {
@@ -214,8 +222,8 @@ impl Speller<'_, '_, '_> {
         for group in sorted.chunk_by(|a, b| a.rules_out == b.rules_out) {
             let mut options = Vec::new();
             for member in group {
-                let value = self.item(member.value)?;
-                options.push(self.grammar.sequence([member.key, value]));
+                let value = self.value(member.value)?;
+                options.push(self.member_with(member.key, value));
             }
             let body = self.grammar.choice(options);
             let is_small = group.len() == 1;
@@ -242,7 +250,7 @@ impl Speller<'_, '_, '_> {
         let Some(member) = plan.members.ordered.get(progress.position) else { return Ok(()) };
         let past = Progress { position: progress.position + 1, ..progress };
         for (value, ruled_out) in self.outcomes(member, progress.rivals)? {
-            let label = self.grammar.sequence([member.key, value, self.punctuation.gap]);
+            let label = self.member_with(member.key, value);
             machine.edge(label, State::AfterMember(plan.after(past, ruled_out, false)));
         }
         if !member.required {
@@ -266,7 +274,7 @@ impl Speller<'_, '_, '_> {
             }
             for (value, ruled_out) in self.outcomes(member, progress.rivals)? {
                 let label = *builder.shared.entry((member.key, value)).or_insert_with(|| {
-                    let body = self.grammar.sequence([member.key, value, self.punctuation.gap]);
+                    let body = self.member_with(member.key, value);
                     self.shared_member(body)
                 });
                 let is_loose = index >= free.len();

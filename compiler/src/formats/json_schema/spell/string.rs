@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use once_cell::race::OnceBox;
+
 use super::machine::Machine;
+use super::notation::Notation;
 use super::{Speller, character};
 use crate::error::Error;
 use crate::formats::json_schema::algebra::{Problem, Stop, StringShape, within};
+use crate::formats::json_schema::style::Escaping;
 use crate::grammar::{ExprId, Grammar};
 use crate::regular::{Anchoring, Language};
 
@@ -14,36 +18,112 @@ const MOST_COUNTING_STATES: usize = 6_000;
 /// A pattern with more states than this is likely to owe them to counted repeats.
 const LARGE_PATTERN: usize = 256;
 
+struct Languages {
+    identifiers: Language,
+    /// What no style's syntax can mistake for the end of a key.
+    bare_keys: Language,
+    escaped_keys: Language,
+    without_outer_breaks: Language,
+}
+
+fn languages() -> &'static Languages {
+    static BUILT: OnceBox<Languages> = OnceBox::new();
+    BUILT.get_or_init(|| {
+        Box::new(Languages {
+            identifiers: Language::fixed(r"[A-Za-z_]\w*"),
+            bare_keys: Language::fixed(r#"[^\s\0-\x1f<>"',:{}\[\]]+"#),
+            escaped_keys: Language::fixed(r"[^\0]+"),
+            without_outer_breaks: Language::fixed(r"([^\n]([^]*[^\n])?)?"),
+        })
+    })
+}
+
 impl Speller<'_, '_, '_> {
+    /// The strings of a shape, with their opener and closer.
     pub(super) fn string(&mut self, shape: &StringShape) -> Result<ExprId, Stop> {
-        let quote = self.grammar.literal("\"");
         let budget = self.algebra.budget;
-        // A bound that no string of the language can cross needs no counting.
-        let (shortest, longest) = shape.language.length_bounds().unwrap_or((0, None));
-        let min = if shape.min > shortest { shape.min } else { 0 };
-        let max = shape.max.filter(|&max| longest.is_none_or(|longest| longest > max));
-        let is_counted = min > 0 || max.is_some();
+        let [opener, closer] = self.quotes()?;
         let except = shape.except.iter().filter_map(|&id| self.algebra.constants.text(id));
         let mut except = Vec::from_iter(except);
-        if shape.language.is_any() && !is_counted {
+        let is_free = shape.language.is_any() && shape.min == 0;
+        if is_free && shape.max.is_none() && self.style().is_none() && self.permitted.is_any() {
             except.sort_unstable();
             let rest = self.rest_except(&except)?;
-            return Ok(self.grammar.sequence([quote, rest]));
+            return Ok(self.grammar.sequence([opener, rest]));
         }
-        let mut language = shape.language.clone();
+        let mut language = self.narrowed(&shape.language, &self.permitted)?;
+        if self.subject.notation == Notation::Key {
+            language = self.keys_among(&language)?;
+        }
         if !except.is_empty() {
-            language =
-                Arc::new(language.difference(&Language::from_strings(except, budget)?, budget)?);
+            let except = Language::from_strings(&except, budget)?;
+            language = Arc::new(language.difference(&except, budget)?);
         }
-        let content = match is_counted {
-            true => self.counted(&language, min, max)?,
-            false => self.language(&language)?,
+        let mut content = self.content(&language, shape)?;
+        if self.is_trimmed() && *shape != StringShape::default() {
+            let mut options = Vec::new();
+            // Trimming takes an unpadded string's own line breaks, after which it may not fit.
+            let safe = self.narrowed(&language, &languages().without_outer_breaks)?;
+            if !(is_free && except.is_empty() || Arc::ptr_eq(&safe, &language)) {
+                let line_break = self.grammar.literal("\n");
+                options.push(self.grammar.sequence([line_break, content, line_break]));
+                content = self.content(&safe, shape)?;
+            }
+            options.push(self.grammar.sequence([self.line_break, content, self.line_break]));
+            content = self.grammar.choice(options);
+        }
+        Ok(self.grammar.sequence([opener, content, closer]))
+    }
+
+    /// The intersection, which is `language` itself if that loses nothing.
+    fn narrowed(&self, language: &Arc<Language>, to: &Language) -> Result<Arc<Language>, Error> {
+        if to.is_any() {
+            return Ok(language.clone());
+        }
+        let both = language.intersect(to, self.algebra.budget)?;
+        Ok(if both == **language { language.clone() } else { Arc::new(both) })
+    }
+
+    /// The strings of a language that the style can write as keys. Where it escapes nothing,
+    /// they are identifiers if the language has any.
+    fn keys_among(&self, language: &Arc<Language>) -> Result<Arc<Language>, Error> {
+        if self.escaping() == Escaping::Entities {
+            return self.narrowed(language, &languages().escaped_keys);
+        }
+        let identifiers = self.narrowed(language, &languages().identifiers)?;
+        if identifiers.is_empty() {
+            self.narrowed(language, &languages().bare_keys)
+        } else {
+            Ok(identifiers)
+        }
+    }
+
+    fn escaping(&self) -> Escaping {
+        match self.style() {
+            None => Escaping::Json,
+            Some(style) if self.subject.notation == Notation::Key => style.key_escaping,
+            Some(_) => Escaping::None,
+        }
+    }
+
+    /// The strings of a language that have a length that the shape allows.
+    fn content(&mut self, language: &Arc<Language>, shape: &StringShape) -> Result<ExprId, Stop> {
+        // A bound that no string of the language can cross needs no counting.
+        let Some((shortest, longest)) = language.length_bounds() else {
+            return Ok(Grammar::NOTHING);
         };
-        Ok(self.grammar.sequence([quote, content, quote]))
+        let min = if shape.min > shortest { shape.min } else { 0 };
+        let max = shape.max.filter(|&max| longest.is_none_or(|longest| longest > max));
+        match min > 0 || max.is_some() {
+            true => self.counted(language, min, max),
+            false => Ok(self.language(language)?),
+        }
     }
 
     fn language(&mut self, language: &Arc<Language>) -> Result<ExprId, Error> {
-        let spell = |grammar: &mut Grammar, ranges: &[_]| self.characters.class(grammar, ranges);
+        let escaping = self.escaping();
+        let spell =
+            |grammar: &mut Grammar, ranges: &[_]| self.characters.class(grammar, ranges, escaping);
         self.algebra.budget.spend(20 * language.states().len())?;
         let is_large = language.states().len() > LARGE_PATTERN;
         let source =
@@ -111,14 +191,14 @@ impl Speller<'_, '_, '_> {
     fn counted(&mut self, language: &Language, min: u64, max: Option<u64>) -> Result<ExprId, Stop> {
         let is_loop =
             |state| language.accepts_in(state) && language.edges(state).all(|edge| edge.2 == state);
-        let mut moves = Vec::new();
+        let (mut moves, escaping) = (Vec::new(), self.escaping());
         for state in language.states() {
             let mut edges = Vec::from_iter(language.edges(state));
             self.algebra.budget.spend(10 * edges.len())?;
             edges.sort_by_key(|edge| edge.2);
             moves.push(Vec::from_iter(edges.chunk_by(|a, b| a.2 == b.2).map(|parallel| {
                 let ranges = Vec::from_iter(parallel.iter().map(|edge| (edge.0, edge.1)));
-                (self.characters.class(self.grammar, &ranges), parallel[0].2)
+                (self.characters.class(self.grammar, &ranges, escaping), parallel[0].2)
             })));
         }
         // A state is the language's and the length so far; `None` is the end.

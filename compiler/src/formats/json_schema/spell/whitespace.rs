@@ -1,66 +1,163 @@
-//! Commas, colons and the whitespace around them.
+//! Brackets, commas, colons and the whitespace around them.
 
 use super::rule;
-use crate::formats::json_schema::options::{JsonOptions, Whitespace};
+use crate::error::Error;
+use crate::formats::json_schema::guidance::Guidance;
+use crate::formats::json_schema::options::Whitespace;
+use crate::formats::json_schema::style::{Containers, Style};
 use crate::grammar::{ExprId, Grammar};
+use crate::limits::Budget;
+use crate::regular::Language;
 use crate::source::Span;
 
 /// Sixteen levels of four spaces.
 const DEEPEST_INDENT: u64 = 64;
+/// Between elements, which models do not indent.
+const LONGEST_LAYOUT: u64 = 16;
+const BLANKS: [(char, char); 3] = [(' ', ' '), ('\t', '\n'), ('\r', '\r')];
 
-/// No two gaps are ever adjacent, so whitespace is never ambiguous.
+/// A container is `open close`, or `open first ELEMENT gap (comma ELEMENT gap)* close`.
+#[derive(Clone, Copy)]
+pub(super) struct Separators {
+    pub open: ExprId,
+    pub first: ExprId,
+    pub gap: ExprId,
+    pub comma: ExprId,
+    pub close: ExprId,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Punctuation {
-    /// What may follow an opening bracket, an item or a member.
-    pub gap: ExprId,
-    /// A comma and what may follow it.
-    pub comma: ExprId,
-    /// A colon and what may be around it.
+    pub array: Separators,
+    pub object: Separators,
+    /// What follows a key.
     pub colon: ExprId,
 }
 
-impl Punctuation {
-    pub fn new(options: JsonOptions, span: Span, grammar: &mut Grammar) -> Self {
-        let space = grammar.literal(" ");
-        let (gap, beside_colon) = match options.whitespace {
-            Whitespace::Compact => (Grammar::EMPTY, Grammar::EMPTY),
-            Whitespace::Spaced => {
-                let (comma, colon) = (grammar.literal(", "), grammar.literal(": "));
-                return Self { gap: Grammar::EMPTY, comma, colon };
+/// What decides the whitespace.
+#[derive(Clone, Copy)]
+pub(super) struct Spacing {
+    pub whitespace: Whitespace,
+    pub longest: Option<u64>,
+    pub span: Span,
+}
+
+impl Spacing {
+    /// JSON's punctuation. No two gaps are adjacent, so whitespace is not ambiguous.
+    pub fn json(
+        self,
+        guidance: &Guidance,
+        grammar: &mut Grammar,
+        budget: &Budget,
+    ) -> Result<Punctuation, Error> {
+        let whitespace = match (guidance.is_flexible, self.whitespace) {
+            _ if self.longest == Some(0) => Whitespace::Compact,
+            (Some(false), _) => Whitespace::Compact,
+            (Some(true), Whitespace::Compact | Whitespace::Spaced) => Whitespace::Flexible,
+            (_, whitespace) => whitespace,
+        };
+        let (gap, beside_colon) = match (&guidance.whitespace, whitespace) {
+            (Some(given), _) => {
+                let given =
+                    given.intersect(&Language::lengths(0, self.longest, budget)?, budget)?;
+                let run = given.to_expr(grammar, Grammar::spell_plainly);
+                let gap = grammar.choice([Grammar::EMPTY, run]);
+                let gap = rule(grammar, "whitespace", self.span, gap);
+                (gap, gap)
             }
-            Whitespace::Flexible => {
-                let blank = grammar.chars([(' ', ' '), ('\t', '\t')]);
-                let longest = options.longest_gap.unwrap_or(u64::MAX);
-                let indent =
-                    |end: &str| Some(longest.checked_sub(end.len() as u64)?.min(DEEPEST_INDENT));
-                let mut options = vec![Grammar::EMPTY, space];
-                // Both line breaks share one indent where they can, which halves the states.
-                for ends in ["\n", "\r\n"].chunk_by(|a, b| indent(a) == indent(b)) {
-                    let Some(deepest) = indent(ends[0]) else { continue };
-                    let ends = Vec::from_iter(ends.iter().map(|&end| grammar.literal(end)));
-                    let line = [grammar.choice(ends), grammar.repeat(blank, 0, Some(deepest))];
-                    options.push(grammar.sequence(line));
-                }
-                let gap = grammar.choice(options);
-                (rule(grammar, "whitespace", span, gap), grammar.repeat(space, 0, Some(1)))
+            (_, Whitespace::Compact | Whitespace::Spaced) => (Grammar::EMPTY, Grammar::EMPTY),
+            (_, Whitespace::Flexible) => {
+                let space = grammar.literal(" ");
+                (self.indented(space, grammar), grammar.repeat(space, 0, Some(1)))
             }
-            Whitespace::Unbounded => {
-                let blank = grammar.chars([(' ', ' '), ('\t', '\n'), ('\r', '\r')]);
-                let gap = grammar.repeat(blank, 0, options.longest_gap);
-                let gap = rule(grammar, "whitespace", span, gap);
+            (_, Whitespace::Unbounded) => {
+                let gap = self.blanks(None, grammar);
                 (gap, gap)
             }
         };
-        let (comma, colon) = (grammar.literal(","), grammar.literal(":"));
+        let space = if whitespace == Whitespace::Spaced { " " } else { "" };
+        let mut separator = |given: &Option<Language>, mark| match given {
+            Some(given) => given.to_expr(grammar, Grammar::spell_plainly),
+            None => grammar.literal(format!("{mark}{space}")),
+        };
+        let (comma, colon) = (separator(&guidance.comma, ','), separator(&guidance.colon, ':'));
         let comma = grammar.sequence([comma, gap]);
-        Self { gap, comma, colon: grammar.sequence([beside_colon, colon, beside_colon]) }
+        let [array, object] = [["[", "]"], ["{", "}"]].map(|brackets| {
+            let [open, close] = brackets.map(|bracket| grammar.literal(bracket));
+            let open = grammar.sequence([open, gap]);
+            Separators { open, first: Grammar::EMPTY, gap, comma, close }
+        });
+        Ok(Punctuation {
+            array,
+            object,
+            colon: grammar.sequence([beside_colon, colon, beside_colon]),
+        })
     }
 
-    /// Between `brackets`: one element for each of `first`, then elements of `rest`, `min` to
-    /// `max` in all. Elements include the gap after them.
+    /// Nothing, one space, or one line break with indentation.
+    fn indented(self, space: ExprId, grammar: &mut Grammar) -> ExprId {
+        let blank = grammar.chars([(' ', ' '), ('\t', '\t')]);
+        let longest = self.longest.unwrap_or(u64::MAX);
+        let indent = |end: &str| Some(longest.checked_sub(end.len() as u64)?.min(DEEPEST_INDENT));
+        let mut options = vec![Grammar::EMPTY, space];
+        // Both line breaks share one indent where they can, which halves the states.
+        for ends in ["\n", "\r\n"].chunk_by(|a, b| indent(a) == indent(b)) {
+            let Some(deepest) = indent(ends[0]) else { continue };
+            let ends = Vec::from_iter(ends.iter().map(|&end| grammar.literal(end)));
+            let line = [grammar.choice(ends), grammar.repeat(blank, 0, Some(deepest))];
+            options.push(grammar.sequence(line));
+        }
+        let gap = grammar.choice(options);
+        rule(grammar, "whitespace", self.span, gap)
+    }
+
+    fn blanks(self, most: Option<u64>, grammar: &mut Grammar) -> ExprId {
+        let blank = grammar.chars(BLANKS);
+        let run = grammar.repeat(blank, 0, most.into_iter().chain(self.longest).min());
+        rule(grammar, "whitespace", self.span, run)
+    }
+
+    /// An optional line break. Templates write one between elements, however compact their JSON.
+    pub fn line_break(self, grammar: &mut Grammar) -> ExprId {
+        let line_break = grammar.literal("\n");
+        grammar.repeat(line_break, 0, Some((self.longest != Some(0)).into()))
+    }
+
+    /// The whitespace around elements.
+    pub fn layout(self, grammar: &mut Grammar) -> ExprId {
+        match self.whitespace {
+            Whitespace::Compact | Whitespace::Spaced => self.line_break(grammar),
+            Whitespace::Flexible => self.blanks(Some(LONGEST_LAYOUT), grammar),
+            Whitespace::Unbounded => self.blanks(None, grammar),
+        }
+    }
+}
+
+impl Punctuation {
+    /// That of a style, given JSON's and the whitespace around elements.
+    pub fn of_style(self, style: &Style, layout: ExprId) -> Self {
+        let none = Grammar::EMPTY;
+        // Where strings are not marked, whitespace in an empty container would be read as one.
+        let (open, first) = match style.containers {
+            Containers::Nested { .. } if !style.marks_strings() => (none, layout),
+            _ => (layout, none),
+        };
+        let object = Separators { open, first, gap: layout, comma: none, close: none };
+        let array = match style.containers {
+            Containers::Bracketed => return self,
+            Containers::Flat => self.array,
+            Containers::Nested { spaces_items: true, .. } => object,
+            Containers::Nested { .. } => Separators { gap: none, close: layout, ..object },
+        };
+        Self { array, object, colon: if style.spaces_key { layout } else { none } }
+    }
+}
+
+impl Separators {
+    /// A container with one element for each of `first`, then elements of `rest`, `min` to `max`
+    /// in all. Elements include the gap after them.
     pub fn list(
         self,
-        brackets: [&str; 2],
         first: &[ExprId],
         rest: ExprId,
         (min, max): (u64, Option<u64>),
@@ -74,13 +171,12 @@ impl Punctuation {
         let mut tail =
             grammar.repeat(another, min.saturating_sub(count), max.map(|max| max - count));
         for (index, &element) in first.iter().enumerate().rev() {
-            let comma = if index == 0 { Grammar::EMPTY } else { self.comma };
-            tail = grammar.sequence([comma, element, tail]);
+            let separator = if index == 0 { self.first } else { self.comma };
+            tail = grammar.sequence([separator, element, tail]);
             if index as u64 >= min {
                 tail = grammar.choice([Grammar::EMPTY, tail]);
             }
         }
-        let [open, close] = brackets.map(|bracket| grammar.literal(bracket));
-        grammar.sequence([open, self.gap, tail, close])
+        grammar.sequence([self.open, tail, self.close])
     }
 }
