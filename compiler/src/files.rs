@@ -1,8 +1,10 @@
 //! Reading files within a limit, and writing them so that nobody ever sees half of one.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use crate::error::Error;
 
@@ -30,8 +32,8 @@ pub(crate) struct AtomicFile<'a> {
 enum Sink {
     /// A device or a pipe, such as /dev/null, is written to and never replaced.
     Device(File),
-    /// The file gets a name only when it is whole, so even a killed process leaves no half of one.
-    Unnamed { file: File, target: PathBuf },
+    /// It gets the target's name only when it is whole.
+    Draft { file: NamedTempFile, target: PathBuf },
 }
 
 impl<'a> AtomicFile<'a> {
@@ -41,17 +43,17 @@ impl<'a> AtomicFile<'a> {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        let (Sink::Device(file) | Sink::Unnamed { file, .. }) = &mut self.sink;
+        let file = match &mut self.sink {
+            Sink::Device(file) => file,
+            Sink::Draft { file, .. } => file.as_file_mut(),
+        };
         file.write_all(bytes).map_err(|cause| Error::io("write", self.path, &cause))
     }
 
     pub fn commit(self) -> Result<(), Error> {
-        let Sink::Unnamed { file, target } = self.sink else { return Ok(()) };
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".cfgzip-").suffix(".tmp");
-        let named = builder.make_in(folder_of(&target), |path| give_name(&file, path));
-        let replaced =
-            named.and_then(|named| named.persist(target).map_err(|failure| failure.error));
+        let Sink::Draft { file, target } = self.sink else { return Ok(()) };
+        let synced = file.as_file().sync_all();
+        let replaced = synced.and_then(|()| file.persist(target).map(drop).map_err(Into::into));
         replaced.map_err(|cause| Error::io("write", self.path, &cause))
     }
 }
@@ -62,30 +64,11 @@ impl Sink {
             return File::create(path).map(Self::Device);
         }
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        folder_of(&target).metadata()?;
-        // The error's own text would name the temporary file.
-        let file = tempfile::tempfile_in(folder_of(&target)).map_err(|cause| cause.kind())?;
-        Ok(Self::Unnamed { file, target })
+        let folder = target.parent().unwrap_or(&target);
+        let mut builder = tempfile::Builder::new();
+        // Made like any other file, it has the permissions that the user's umask gives.
+        let file =
+            builder.prefix(".cfgzip-").suffix(".tmp").make_in(folder, |it| File::create_new(it))?;
+        Ok(Self::Draft { file, target })
     }
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Makes the content of `file` lasting, at the new `path`. Only Linux can do so without a copy.
-fn give_name(mut file: &File, path: &Path) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{AtFlags, CWD, linkat};
-        let own = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
-        file.sync_all()?;
-        if linkat(CWD, own, CWD, path, AtFlags::SYMLINK_FOLLOW).is_ok() {
-            return Ok(());
-        }
-    }
-    file.rewind()?;
-    let mut copy = File::create_new(path)?;
-    let copied = io::copy(&mut file, &mut copy).and_then(|_| copy.sync_all());
-    copied.inspect_err(|_| _ = std::fs::remove_file(path))
 }

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyTuple, PyType};
 
-use crate::cuda::ClassMaps;
+use crate::devices::ClassMaps;
 use crate::matcher::{self, Matcher};
 use crate::vocabulary::Vocabulary;
 use crate::{errors, options};

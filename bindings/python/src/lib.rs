@@ -6,6 +6,7 @@ mod batch;
 mod bitmask;
 mod compile;
 mod cuda;
+mod devices;
 mod errors;
 mod logits;
 mod matcher;

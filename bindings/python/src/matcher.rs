@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::bitmask::Bitmasks;
-use crate::cuda::ClassMaps;
+use crate::devices::ClassMaps;
 use crate::errors;
 
 /// Follows one sequence of tokens, and tells which may come next.

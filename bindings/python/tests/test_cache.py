@@ -272,5 +272,5 @@ def test_eight_processes_on_one_folder_one_killed_mid_write(tmp_path: Path) -> N
         worker.stdin.close()
     assert [json.load(worker.stdout) for worker in workers[1:]] == [alone] * 7
     assert [worker.wait() for worker in workers[1:]] == [0] * 7
-    assert {path.suffix for path in tmp_path.iterdir()} == {".cfgz"}
+    assert [path.suffix for path in tmp_path.iterdir() if path.suffix != ".cfgz"] == [".tmp"]
     assert all(has(Cache(BYTES, tmp_path), text) for text in alone)

@@ -11,7 +11,7 @@ pub(crate) struct Trie {
     pub bytes: Vec<u8>,
     /// The node of each id: the root for an id that is not text.
     pub nodes: Vec<u32>,
-    /// How good each id is as the representative of a class; the least is the best.
+    /// The length of each id. The shortest token of a class represents it.
     pub ranks: Vec<u16>,
     /// The tokens that are one byte long.
     pub single_bytes: Vec<(u8, u32)>,
@@ -74,13 +74,11 @@ impl Trie {
         let mut next_at_depth = first_nodes(&sorted);
         let node_count = next_at_depth[MAX_TOKEN_BYTES];
 
-        // XGrammar, which can run on the representatives, refuses a token that holds a NUL.
-        let rank = |bytes: &[u8]| bytes.len() as u16 | u16::from(bytes.contains(&0)) << 15;
         let mut trie = Self {
             parents: vec![0; node_count],
             bytes: vec![0; node_count],
             nodes: vec![0; size],
-            ranks: (0..size as u32).map(|id| rank(text(id))).collect(),
+            ranks: (0..size as u32).map(|id| text(id).len() as u16).collect(),
             single_bytes: Vec::new(),
         };
         let mut path = vec![0; MAX_TOKEN_BYTES + 1];
