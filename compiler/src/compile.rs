@@ -1,7 +1,7 @@
 //! The pipeline, from a grammar's text to an artifact.
 
 use cfgzip_runtime::TokenClasses;
-use cfgzip_runtime::format::{self, Core, NO_LETTER};
+use cfgzip_runtime::format::{self, Core, FIRST_LETTER, NO_LETTER};
 
 use crate::artifact::{Artifact, Manifest, NamedTokens, assemble};
 use crate::automaton::{self, Automaton, Letters};
@@ -63,8 +63,9 @@ fn run(
     let no_tokens;
     let vocabulary = match vocabulary {
         Some(vocabulary) => {
-            let needed = needed_bytes(&automaton);
-            findings.warnings.extend(vocabulary.warn_of_unspellable(|byte| needed[byte as usize]));
+            let of_bytes = automaton.edges.iter().filter(|edge| edge.lo < FIRST_LETTER);
+            let needed = of_bytes.map(|edge| edge.lo as usize..=edge.hi.min(255) as usize);
+            findings.warnings.extend(vocabulary.warn_of_unspellable(needed));
             findings.warnings.extend(vocabulary.warn_of_no_stop());
             vocabulary
         }
@@ -111,14 +112,6 @@ fn build_automaton(
     })?;
     let named = vocabulary.map(|it| NamedTokens::new(grammar, it)).unwrap_or_default();
     Ok((automaton, letters, named))
-}
-
-fn needed_bytes(automaton: &format::Automaton<'_>) -> [bool; 256] {
-    let mut needed = [false; 256];
-    for edge in automaton.edges {
-        needed[edge.lo.min(256) as usize..(edge.hi + 1).min(256) as usize].fill(true);
-    }
-    needed
 }
 
 /// Lends `then` the artifact's core.

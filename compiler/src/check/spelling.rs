@@ -6,37 +6,18 @@ use super::plain::Plain;
 use crate::Vocabulary;
 use crate::grammar::{Expr, RuleId};
 
-/// The first rule with a terminal that needs a byte which is no token of `vocabulary`.
+/// The first rule with a terminal that needs a byte of a range in which `vocabulary` has no token.
 pub(super) fn first_unspellable_rule(plain: &Plain<'_>, vocabulary: &Vocabulary) -> Option<RuleId> {
-    let mut first_users = [u32::MAX; 256];
-    for (expr, owner) in plain.grammar.exprs.iter().zip(plain.reach(|_| true)) {
-        let Some(RuleId(owner)) = owner else { continue };
-        let mut note =
-            |byte: u8| first_users[usize::from(byte)] = owner.min(first_users[usize::from(byte)]);
-        match expr {
-            Expr::Literal(bytes) => bytes.iter().copied().for_each(note),
-            Expr::Chars(ranges) => {
-                for sequence in
-                    ranges.iter().flat_map(|&(first, last)| Utf8Sequences::new(first, last))
-                {
-                    sequence
-                        .as_slice()
-                        .iter()
-                        .flat_map(|range| range.start..=range.end)
-                        .for_each(&mut note);
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut users = first_users;
-    users.sort_unstable();
-    let all_spelled_up_to = |&rule: &u32| {
-        vocabulary.warn_of_unspellable(|byte| first_users[usize::from(byte)] <= rule).is_none()
+    let spelled = vocabulary.single_bytes();
+    let lacks = |first: u8, last: u8| !spelled[first.into()..=last.into()].contains(&true);
+    let is_unspellable = |expr: &Expr| match expr {
+        Expr::Literal(bytes) => bytes.iter().any(|&byte| lacks(byte, byte)),
+        Expr::Chars(ranges) => ranges
+            .iter()
+            .flat_map(|&(first, last)| Utf8Sequences::new(first, last))
+            .any(|sequence| sequence.as_slice().iter().any(|range| lacks(range.start, range.end))),
+        _ => false,
     };
-    users
-        .get(users.partition_point(all_spelled_up_to))
-        .copied()
-        .filter(|&rule| rule != u32::MAX)
-        .map(RuleId)
+    let owned = plain.grammar.exprs.iter().zip(plain.reach(|_| true));
+    owned.filter_map(|(expr, owner)| owner.filter(|_| is_unspellable(expr))).min()
 }

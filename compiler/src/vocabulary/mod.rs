@@ -10,6 +10,7 @@ mod tests;
 mod trie;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use cfgzip_runtime::MAX_STOP_IDS;
 pub use load::VocabularyOptions;
@@ -160,15 +161,27 @@ impl Vocabulary {
         self.stop_ids.is_empty().then(|| Warning::new("no-stop-id", message).with_help(help))
     }
 
-    /// Warns if a byte that the grammar `needs` is no token. Without this warning, every prefix
-    /// that the masks allow can be spelled to its end.
-    pub(crate) fn warn_of_unspellable(&self, needs: impl Fn(u8) -> bool) -> Option<Warning> {
-        const SHOWN: usize = 8;
+    /// Whether each byte is a token by itself.
+    pub(crate) fn single_bytes(&self) -> [bool; 256] {
         let mut spelled = [false; 256];
         for &(byte, id) in &self.trie().single_bytes {
             spelled[usize::from(byte)] |= !self.stop_ids.contains(&id);
         }
-        let missing = (0..=u8::MAX).filter(|&byte| !spelled[usize::from(byte)] && needs(byte));
+        spelled
+    }
+
+    /// Warns if the grammar `needs` one byte of a range, and none of them is a token. Without this
+    /// warning, every prefix that the masks allow can be spelled to its end.
+    pub(crate) fn warn_of_unspellable(
+        &self,
+        needs: impl IntoIterator<Item = RangeInclusive<usize>>,
+    ) -> Option<Warning> {
+        const SHOWN: usize = 8;
+        let (spelled, mut is_missing) = (self.single_bytes(), [false; 256]);
+        for range in needs.into_iter().filter(|range| !spelled[range.clone()].contains(&true)) {
+            is_missing[range].fill(true);
+        }
+        let missing = (0..=u8::MAX).filter(|&byte| is_missing[usize::from(byte)]);
         let missing: Vec<_> = missing.map(|byte| format!("'{}'", byte.escape_ascii())).collect();
         let list = match missing.len() {
             0 => return None,
@@ -177,7 +190,7 @@ impl Vocabulary {
             all => format!("bytes {} and {} more", missing[..SHOWN].join(", "), all - SHOWN),
         };
         let message =
-            format!("the vocabulary cannot spell the {list} alone, which the grammar uses");
+            format!("the vocabulary cannot spell the {list} alone, which the grammar needs");
         let help = "a generation can reach a dead end, which the matcher reports as an error";
         Some(Warning::new("unspellable", message).with_help(help))
     }

@@ -463,7 +463,7 @@ fn the_fingerprint_depends_on_the_ids_and_bytes_of_text_alone() {
 #[test]
 fn a_needed_byte_without_a_token_is_warned_of() {
     let vocabulary = load(TIKTOKEN).unwrap();
-    assert_eq!(vocabulary.warn_of_unspellable(|byte| byte == b'a' || byte == 0xFF), None);
-    let warning = vocabulary.warn_of_unspellable(|byte| b"ab\n".contains(&byte)).unwrap();
+    assert_eq!(vocabulary.warn_of_unspellable([0x61..=0x7A, 0xFF..=0xFF]), None);
+    let warning = vocabulary.warn_of_unspellable([0x61..=0x61, 0x62..=0x62, 0x0A..=0x0A]).unwrap();
     assert!(warning.message.contains(r"bytes '\n', 'b' alone"), "{warning}");
 }
