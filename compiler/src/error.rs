@@ -117,6 +117,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn moved_to(mut self, location: Location) -> Self {
+        self.0.location = Some(location);
+        self
+    }
+
     /// Names the rule that a limit was reached in, unless the error has its place already.
     pub(crate) fn in_rule(mut self, name: &str, location: Location) -> Self {
         if self.0.location.is_none() && matches!(self.0.kind, ErrorKind::Limit { .. }) {

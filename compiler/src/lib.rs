@@ -38,8 +38,10 @@ pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::Format;
 pub use formats::gbnf::Dialect;
 pub use formats::json_schema::{ExtraKeys, JsonOptions, KeyOrder, Whitespace};
+#[doc(hidden)]
+pub use formats::tools::tool_calls;
 pub use limits::{Cancel, Limits};
-pub use options::{CompileOptions, GrammarOptions};
+pub use options::{CompileOptions, GrammarOptions, ToolOptions};
 pub use source::Source;
 pub use text::{Recognizer, Verdict};
 pub use vocabulary::{Token, Vocabulary, VocabularyOptions};

@@ -32,6 +32,37 @@ pub struct GrammarOptions {
     /// How JSON Schemas are compiled, also those inside Lark grammars and structural tags.
     #[cfg_attr(feature = "cli", command(flatten))]
     pub json: JsonOptions,
+    /// How a list of tools is compiled.
+    #[cfg_attr(feature = "cli", command(flatten))]
+    pub tools: ToolOptions,
+}
+
+/// With a `tool_format`, the source is a list of tools, and its language is a model's calls to them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct ToolOptions {
+    /// Tools: the family of models, such as `hermes`, whose calls are to be written.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub tool_format: Option<String>,
+    /// Tools: `auto` (the default) allows calls, `required` needs one, and a tool's name needs one
+    /// call to that tool.
+    #[cfg_attr(feature = "cli", arg(long, value_name = "CHOICE"))]
+    pub tool_choice: Option<String>,
+    /// Tools: end the text after the first call.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub single_call: bool,
+    /// Tools: the model reasons before a call that is required.
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub reasoning: bool,
+}
+
+impl ToolOptions {
+    /// The tool that is chosen by name.
+    pub(crate) fn chosen(&self) -> Option<&str> {
+        self.tool_choice.as_deref().filter(|choice| !matches!(*choice, "auto" | "required"))
+    }
 }
 
 /// The options of [`compile`](crate::compile).

@@ -22,6 +22,7 @@ from cfgzip_rs._errors import (
 )
 from cfgzip_rs._native import VERSION as _VERSION
 from cfgzip_rs._native import Artifact, Matcher, Vocabulary, accept_tokens, fill_bitmasks
+from cfgzip_rs._tools import tool_calls
 
 __version__ = _VERSION
 
@@ -43,4 +44,5 @@ __all__ = [
     "accept_tokens",
     "compile",
     "fill_bitmasks",
+    "tool_calls",
 ]

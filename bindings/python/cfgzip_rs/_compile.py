@@ -5,13 +5,24 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from threading import Event
-from typing import Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack
 
 from cfgzip_rs._errors import GrammarError
 from cfgzip_rs._native import Artifact, Grammar, Vocabulary, compile_grammar
 
 Format: TypeAlias = Literal["gbnf", "json-schema", "regex", "lark", "structural-tag"]
-InMemory: TypeAlias = str | Mapping[str, object] | Sequence[str]
+
+
+class _Model(Protocol):
+    @classmethod
+    def model_json_schema(cls) -> dict[str, Any]: ...
+
+
+class _TypeAdapter(Protocol):
+    def json_schema(self) -> dict[str, Any]: ...
+
+
+InMemory: TypeAlias = str | Mapping[str, object] | Sequence[str] | type[_Model] | _TypeAdapter
 
 
 class GrammarOptions(TypedDict, total=False):
@@ -24,6 +35,10 @@ class GrammarOptions(TypedDict, total=False):
     key_order: Literal["declared", "any"]
     extra_keys: Literal["forbid", "allow"]
     lenient: bool
+    tool_format: str | None
+    tool_choice: str | None
+    single_call: bool
+    reasoning: bool
 
 
 class Limits(TypedDict, total=False):
@@ -52,8 +67,9 @@ def compile(
 ) -> Artifact:
     """Compiles a grammar for a vocabulary, without holding the GIL.
 
-    `grammar` is a text (GBNF unless `format` says otherwise), a dict (a JSON Schema, likewise), a
-    `pathlib.Path` (in the format of its extension), or a list of the only strings to allow.
+    `grammar` is a text (GBNF unless `format` says otherwise), a dict (a JSON Schema or a
+    structural tag), a pydantic model or `TypeAdapter`, a `pathlib.Path` (in the format of its
+    extension), or a list of the only strings to allow.
 
     Raises `GrammarError` for a bad grammar, and `CancelledError` after `timeout` seconds or once
     `cancel` is set. What is probably a mistake is issued as a `GrammarWarning`.
@@ -77,10 +93,16 @@ def read_grammar(
     limits: Limits | None,
 ) -> Grammar:
     text: str | list[str] | os.PathLike[str]
+    if isinstance(grammar, type) and hasattr(grammar, "model_json_schema"):
+        grammar = grammar.model_json_schema()
+    elif callable(make_schema := getattr(grammar, "json_schema", None)):
+        grammar = make_schema()
     if isinstance(grammar, str):
         text, format = _unicode(grammar), format or "gbnf"
     elif isinstance(grammar, Mapping):
-        text, format = json.dumps(dict(grammar)), format or "json-schema"
+        is_tag = grammar.get("type") == "structural_tag" or {"structures", "triggers"} <= {*grammar}
+        text = json.dumps(dict(grammar))
+        format = format or ("structural-tag" if is_tag else "json-schema")
     elif isinstance(grammar, os.PathLike):
         text = grammar
     elif isinstance(grammar, Sequence) and all(isinstance(choice, str) for choice in grammar):
@@ -88,7 +110,12 @@ def read_grammar(
             raise TypeError("a list of choices has no format")
         text, format = [*map(_unicode, grammar)], "lark"
     else:
-        raise TypeError("a grammar is a str, a dict, a path or a list of str")
+        raise TypeError(
+            "a grammar is a str, a dict, a pydantic model or TypeAdapter, a path or a list of str;"
+            " for a list of tools, use tool_calls"
+        )
+    if options.get("tool_format"):
+        format = "json-schema"
     return Grammar(text, {"format": format, **options}, limits)
 
 

@@ -60,6 +60,13 @@ impl Grammar {
     fn options(&self) -> String {
         options::to_json(&self.options)
     }
+
+    /// For a list of tools, the structural tag of their calls, as JSON.
+    fn tool_calls(&self) -> PyResult<String> {
+        let mut options = CompileOptions::default();
+        options.grammar = self.options.clone();
+        cfgzip::tool_calls(&self.source, &options).map_err(errors::grammar)
+    }
 }
 
 #[pyfunction]

@@ -72,7 +72,10 @@ fn analyse(
     warnings.extend(analysis.unbounded_whitespace());
     if is_whole {
         warnings.extend(analysis.endless_rules());
-        warnings.extend(analysis.empty_output());
+        // Whether a call is required is the user's choice, and no oversight.
+        if options.grammar.tools.tool_format.is_none() {
+            warnings.extend(analysis.empty_output());
+        }
     }
     if portable {
         warnings.extend(analysis.left_recursion());

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::error::choices;
+use crate::formats::tools;
 use crate::{CompileOptions, GrammarOptions, Limits, VocabularyOptions, keywords};
 
 /// Those of the [`GrammarOptions`] that the command line gives.
@@ -17,7 +18,11 @@ pub(super) struct GrammarFlags(Map<String, Value>);
 
 impl clap::Args for GrammarFlags {
     fn augment_args(command: Command) -> Command {
-        GrammarOptions::augment_args(command)
+        let names = Vec::from_iter(tools::family_names()).join(", ");
+        GrammarOptions::augment_args(command).mut_arg("tool_format", |flag| {
+            let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+            flag.long_help(format!("{help}\n\n[possible values: {names}]"))
+        })
     }
 
     fn augment_args_for_update(command: Command) -> Command {

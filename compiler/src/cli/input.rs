@@ -10,10 +10,14 @@ use cfgzip_runtime::format::MAGIC;
 use super::report::Finding;
 use super::usage;
 use crate::error::{Error, ErrorKind, Location, abridged};
+use crate::formats::json_schema::wrapper::{self, Unwrapped};
+use crate::formats::tools::list;
+use crate::json::Document;
+use crate::limits::Budget;
 use crate::source::Span;
 use crate::{
-    Artifact, CompileOptions, Limits, Recognizer, Source, Tables, Vocabulary, VocabularyOptions,
-    limits,
+    Artifact, CompileOptions, Format, GrammarOptions, Limits, Recognizer, Source, Tables,
+    Vocabulary, VocabularyOptions, limits,
 };
 
 pub(super) fn is_stdin(path: &Path) -> bool {
@@ -99,6 +103,24 @@ impl Language {
             Self::Grammar(source) => Recognizer::new(source, options),
             Self::Artifact(artifact) => Ok(Recognizer::from_artifact(artifact)),
         }
+    }
+}
+
+/// What is wrong with a list of tools, or has changed in it, is much the same in any family. So
+/// `check` and `diff` read one that is given no family in the commonest.
+pub(super) fn assume_tool_format(source: &Source, options: &mut GrammarOptions) {
+    let has_several_tools = || {
+        let document = Document::parse(source, &Budget::default());
+        document.is_ok_and(|it| {
+            list::read(source, it.root()).map_or_else(
+                |_| matches!(wrapper::unwrap(it.root()), Unwrapped::SeveralTools(_)),
+                |tools| tools.len() > 1,
+            )
+        })
+    };
+    let is_schema = options.start.is_none() && Format::of(source, options) == Format::JsonSchema;
+    if is_schema && options.tools.tool_format.is_none() && has_several_tools() {
+        options.tools.tool_format = Some("hermes".into());
     }
 }
 

@@ -9,6 +9,7 @@ mod markers;
 pub(crate) mod regex;
 mod structural_tag;
 mod token_ids;
+pub(crate) mod tools;
 
 use std::path::Path;
 
@@ -17,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind, Findings, Warning};
 use crate::grammar::Grammar;
 use crate::limits::Budget;
-use crate::options::GrammarOptions;
+use crate::options::{GrammarOptions, ToolOptions};
 use crate::source::{Source, Span};
 
 /// The language that a grammar is written in.
@@ -57,6 +58,9 @@ impl Format {
 
     /// The format that `source` is read in.
     pub(crate) fn of(source: &Source, options: &GrammarOptions) -> Self {
+        if options.tools.tool_format.is_some() {
+            return Self::JsonSchema;
+        }
         options.format.unwrap_or_else(|| match Self::of_file(source.name()) {
             Some(Self::JsonSchema) if structural_tag::is_one(source.text()) => Self::StructuralTag,
             guessed => guessed.unwrap_or(Self::Gbnf),
@@ -100,7 +104,8 @@ fn syntax_error(message: impl Into<String>) -> Error {
 
 /// Reads a grammar. It means what the source says only if no error was added to the findings.
 pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
-    let mut grammar = parse_format(context)?;
+    let is_tool_list = context.options.tools != ToolOptions::default();
+    let mut grammar = if is_tool_list { tools::parse(context) } else { parse_format(context) }?;
     if context.options.leading_space {
         grammar.prepend(" ");
     }

@@ -69,6 +69,11 @@ fn the_manual_of_the_command() {
 }
 
 #[test]
+fn the_manual_of_tool_calls() {
+    run("../docs/tool-calls.md");
+}
+
+#[test]
 fn the_manual_of_ci() {
     run("../docs/ci.md");
 }

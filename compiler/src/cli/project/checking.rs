@@ -52,6 +52,8 @@ pub(crate) fn check(project: &Project, entry: &Entry, options: &CompileOptions) 
             return Checked::failure(error.at(input::locate(&input::name(&entry.path), b"", 0)));
         }
     };
+    let options = &mut options.clone();
+    input::assume_tool_format(&source, &mut options.grammar);
     let mut checked = Checked { was_read: true, ..Checked::default() };
     let mut texts = Vec::new();
     for example in &entry.examples {

@@ -61,9 +61,7 @@ pub(super) fn parse_in(manner: Manner<'_>, context: &mut Context<'_>) -> Result<
         Unwrapped::SeveralTools(list) => {
             let message = format!("this is a list of {} tools", list.children().len());
             return Err(Error::new(ErrorKind::Unsupported, message)
-                .with_help(
-                    "name one tool's schema with the option `start`, or use a structural tag",
-                )
+                .with_help("name the model's family with the option `tool_format`")
                 .at(source.locate(list.span())));
         }
         Unwrapped::Implied(schema) => {
@@ -94,6 +92,16 @@ pub(super) fn lower_in(
     schema: Value<'_>,
 ) -> Result<ExprId, Error> {
     lower_as(Role::Part, manner, context, grammar, context.source, schema)
+}
+
+/// Like [`lower_in`], but a schema that nothing satisfies is an error.
+pub(super) fn lower_whole(
+    manner: Manner<'_>,
+    context: &mut Context<'_>,
+    grammar: &mut Grammar,
+    schema: Value<'_>,
+) -> Result<ExprId, Error> {
+    lower_as(Role::Whole { start: None }, manner, context, grammar, context.source, schema)
 }
 
 enum Role<'s> {

@@ -6,8 +6,8 @@ use crate::json::Value;
 /// The keys that lead to a further wrapper, to a list of tools, and to the schema.
 const INNER: [&str; 6] =
     ["response_format", "json_schema", "function", "text", "format", "toolSpec"];
-const TOOLS: [&str; 2] = ["tools", "functions"];
-const SCHEMA: [&str; 4] = ["parameters", "schema", "input_schema", "inputSchema"];
+pub(crate) const TOOLS: [&str; 2] = ["tools", "functions"];
+pub(crate) const SCHEMA: [&str; 4] = ["parameters", "schema", "input_schema", "inputSchema"];
 /// What a schema that is meant to allow everything may have.
 const ANNOTATIONS: [&str; 9] = [
     "x-guidance",

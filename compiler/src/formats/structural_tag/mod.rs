@@ -35,10 +35,20 @@ pub(super) fn is_one(text: &str) -> bool {
 
 struct Lowering<'l, 'c> {
     context: &'l mut Context<'c>,
+    schemas: &'l [ExprId],
     grammar: Grammar,
 }
 
 pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
+    parse_around(&[], Grammar::default(), context)
+}
+
+/// Adds a tag to `grammar`. If there are `schemas`, the tag has an index into them for each schema.
+pub(super) fn parse_around(
+    schemas: &[ExprId],
+    grammar: Grammar,
+    context: &mut Context<'_>,
+) -> Result<Grammar, Error> {
     const STEPS_PER_NODE: usize = 200;
     let Context { source, budget, .. } = *context;
     let document = Document::parse(source, budget)?;
@@ -60,7 +70,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
         nodes.push((node, kind, parts, ends));
     }
 
-    let mut lowering = Lowering { context, grammar: Grammar::default() };
+    let mut lowering = Lowering { context, schemas, grammar };
     let mut exprs = FxHashMap::default();
     for (node, kind, parts, ends) in nodes.into_iter().rev() {
         let parts: Vec<_> = parts.iter().map(|part| exprs[&part.value.id()]).collect();
@@ -101,6 +111,9 @@ impl Lowering<'_, '_> {
     ) -> Result<ExprId, Error> {
         Ok(match kind {
             Kind::ConstString => self.fixed_text(node.require("value")?)?,
+            Kind::JsonSchema if !self.schemas.is_empty() => {
+                self.schemas[node.require("json_schema")?.count()? as usize]
+            }
             Kind::JsonSchema => self.json_schema(node)?,
             Kind::QwenParameters => self.qwen_parameters(node)?,
             Kind::Regex => self.regex(node.require("pattern")?)?,

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{Arguments, findings};
+use crate::Error;
 use crate::cli::input::Language;
 use crate::cli::project::{CONFIG_NAME, Entry, Project, discover};
 use crate::cli::report::{self, Finding};
 use crate::cli::terminal::{Output, counted};
 use crate::cli::{Status, usage};
-use crate::{Error, diff};
 
 /// A grammar of a project, with its path from the project's top folder.
 type Listed<'p> = (PathBuf, &'p Entry);
@@ -104,8 +104,8 @@ fn compare(
     if !earlier.path.is_file() {
         return Ok(None);
     }
-    let (old, before) = match read(earlier).and_then(|old| Ok((old.recognizer()?, old))) {
-        Ok((recognizer, old)) => (old, recognizer),
+    let old = match read(earlier).and_then(|old| old.recognizer().map(|_| old)) {
+        Ok(old) => old,
         Err(error) if Status::of(&error) == Status::Failed => return Ok(None),
         Err(error) => return Err(error),
     };
@@ -115,10 +115,9 @@ fn compare(
     if same_text && same_options && stands_alone {
         return Ok(None);
     }
-    let difference = diff::compare([&before, &new.recognizer()?], arguments.steps(), &new.options)?;
-    let place = match same_text && !same_options {
-        true => project.config.locate(entry.span),
-        false => new.departure_from(&old),
-    };
-    Ok(Some(findings(&difference, arguments, &place)))
+    let mut changes = super::compare(arguments, old, new)?;
+    if same_text && !same_options {
+        changes.iter_mut().for_each(|change| change.place = project.config.locate(entry.span));
+    }
+    Ok(Some(findings(&changes, arguments)))
 }

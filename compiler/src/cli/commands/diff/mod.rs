@@ -1,6 +1,7 @@
 //! `cfgzip diff`.
 
 mod folders;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,7 @@ use crate::cli::project::Project;
 use crate::cli::report::{self, Finding, Form, Severity};
 use crate::cli::terminal::{self, Output, counted};
 use crate::diff::{self, Answer, Difference};
+use crate::formats::tools::list;
 use crate::show::quoted;
 use crate::{CompileOptions, Error, Format, GrammarOptions, Limits, Location, Recognizer};
 
@@ -61,6 +63,13 @@ struct Version {
     options: CompileOptions,
 }
 
+/// How two grammars differ, or how two lists of tools do in one tool.
+struct Change {
+    tool: Option<String>,
+    difference: Difference,
+    place: Location,
+}
+
 impl Arguments {
     fn form(&self) -> Form {
         if self.json { Form::Json } else { self.output }
@@ -72,8 +81,12 @@ impl Arguments {
         options: GrammarOptions,
         limits: &Limits,
     ) -> Result<Version, Error> {
-        let options = self.budget.start(options, limits);
-        Ok(Version { path: path.into(), language: Language::read(path, &options.limits)?, options })
+        let mut options = self.budget.start(options, limits);
+        let language = Language::read(path, &options.limits)?;
+        if let Language::Grammar(source) = &language {
+            input::assume_tool_format(source, &mut options.grammar);
+        }
+        Ok(Version { path: path.into(), language, options })
     }
 
     fn steps(&self) -> u64 {
@@ -111,12 +124,13 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     let old = arguments.read(&arguments.old, old_options, &project.limits)?;
     let new = arguments.read(&arguments.new, new_options, &project.limits)?;
     let progress = terminal::progress("comparing", None);
-    let sides = [&old.recognizer()?, &new.recognizer()?];
-    let difference = diff::compare(sides, arguments.steps(), &new.options)?;
+    let changes = compare(arguments, old, new)?;
     drop(progress);
 
-    let findings = findings(&difference, arguments, &new.departure_from(&old));
-    let Difference { lost, gained, positions } = &difference;
+    let findings = findings(&changes, arguments);
+    let lost = strongest(changes.iter().map(|change| &change.difference.lost));
+    let gained = strongest(changes.iter().map(|change| &change.difference.gained));
+    let positions: usize = changes.iter().map(|change| change.difference.positions).sum();
     let verdict = match (lost, gained) {
         (Answer::Witness(_), _) | (_, Answer::Witness(_)) => "different",
         (Answer::None, Answer::None) => "equal",
@@ -124,15 +138,26 @@ pub(crate) fn run(arguments: &Arguments, output: &mut Output) -> Result<Status, 
     };
     match arguments.form() {
         Form::Json => {
-            let (lost, gained) = (to_json(lost), to_json(gained));
-            output.json(&json!({ "verdict": verdict, "only_old": lost, "only_new": gained, "positions": positions }));
+            let sides =
+                |lost, gained| json!({ "only_old": to_json(lost), "only_new": to_json(gained) });
+            let mut json = sides(lost, gained);
+            (json["verdict"], json["positions"]) = (json!(verdict), json!(positions));
+            for Change { tool, difference, .. } in &changes {
+                if let Some(tool) = tool {
+                    json["tools"][tool] = sides(&difference.lost, &difference.gained);
+                }
+            }
+            output.json(&json);
         }
         Form::Human if verdict == "equal" => output.line("equal: both accept the same strings"),
         Form::Human => {
-            output.line(format_args!("only the old accepts: {}", in_words(lost)));
-            output.line(format_args!("only the new accepts: {}", in_words(gained)));
+            for Change { tool, difference: Difference { lost, gained, .. }, .. } in &changes {
+                let about = about(tool);
+                output.line(format_args!("{about}only the old accepts: {}", in_words(lost)));
+                output.line(format_args!("{about}only the new accepts: {}", in_words(gained)));
+            }
             if [lost, gained].iter().any(|answer| matches!(answer, Answer::NoneFound { .. })) {
-                let searched = counted(*positions, "position");
+                let searched = counted(positions, "position");
                 output.line(format_args!("searched {searched} in both grammars, without a proof"));
             }
         }
@@ -171,18 +196,48 @@ fn grammar_options(arguments: &Arguments, project: &Project) -> [GrammarOptions;
     [GrammarOptions { format: arguments.old_format.or(old.format), ..old }, new]
 }
 
-fn findings(difference: &Difference, arguments: &Arguments, location: &Location) -> Vec<Finding> {
-    let gain = if arguments.fail_on == FailOn::Any { Severity::Error } else { Severity::Warning };
-    let kinds = [
-        (&difference.lost, "strings-lost", "no longer", Severity::Error),
-        (&difference.gained, "strings-gained", "now", gain),
-    ];
-    let finding = |(answer, name, when, severity): (&Answer, _, _, _)| {
-        let Answer::Witness(text) = answer else { return None };
-        let message = format!("the grammar {when} accepts {}", quoted(text));
-        Some(Finding { severity, ..Finding::error(name, message, Some(location.clone())) })
+fn compare(
+    arguments: &Arguments,
+    mut old: Version,
+    mut new: Version,
+) -> Result<Vec<Change>, Error> {
+    if let Some(changes) = tools::compare(arguments, &mut old, &mut new)? {
+        return Ok(changes);
+    }
+    let sides = [&old.recognizer()?, &new.recognizer()?];
+    let difference = diff::compare(sides, arguments.steps(), &new.options)?;
+    Ok(vec![Change { tool: None, difference, place: new.departure_from(&old) }])
+}
+
+/// What holds for a whole, given what holds for its parts.
+fn strongest<'a>(answers: impl Iterator<Item = &'a Answer>) -> &'a Answer {
+    let rank = |answer: &&Answer| match answer {
+        Answer::Witness(text) => (0, text.len()),
+        Answer::NoneFound { exhaustive_below } => (1, *exhaustive_below),
+        Answer::None => (2, 0),
     };
-    kinds.into_iter().filter_map(finding).collect()
+    answers.min_by_key(rank).unwrap_or(&Answer::None)
+}
+
+fn about(tool: &Option<String>) -> String {
+    tool.as_deref().map(|name| list::subject(name) + ": ").unwrap_or_default()
+}
+
+fn findings(changes: &[Change], arguments: &Arguments) -> Vec<Finding> {
+    let gain = if arguments.fail_on == FailOn::Any { Severity::Error } else { Severity::Warning };
+    let mut findings = Vec::new();
+    for Change { tool, difference, place } in changes {
+        for (answer, name, when, severity) in [
+            (&difference.lost, "strings-lost", "no longer", Severity::Error),
+            (&difference.gained, "strings-gained", "now", gain),
+        ] {
+            let Answer::Witness(text) = answer else { continue };
+            let message = format!("{}the grammar {when} accepts {}", about(tool), quoted(text));
+            findings
+                .push(Finding { severity, ..Finding::error(name, message, Some(place.clone())) });
+        }
+    }
+    findings
 }
 
 fn in_words(answer: &Answer) -> String {
