@@ -82,7 +82,7 @@ fn run(
     let reach = Reach::new(&automaton, budget)?;
     let tokens = Tokens { trie: vocabulary.trie(), letters: letters.of_tokens() };
     let survey = Survey::new(automaton, &reach, &tokens, threads, budget)?;
-    let classes = Classes::new(&survey, &tokens.trie.ranks, &options.limits)?;
+    let classes = Classes::new(&survey, &tokens, &options.limits)?;
     let file = with_core(automaton, &classes, vocabulary, &letters, &survey, |core| {
         let tables = MaskTables::new(core, &reach, &survey, &classes.list, budget)?;
         assemble(core, vocabulary.size(), &tables.view(), &manifest.encode(), &options.limits)
@@ -98,8 +98,13 @@ fn build_automaton(
     findings: &mut Findings,
 ) -> Result<(Automaton, Letters, NamedTokens), Error> {
     budget.spend(1)?;
-    let parsed =
-        formats::parse(&mut Context { source, options: &options.grammar, budget, findings });
+    let parsed = formats::parse(&mut Context {
+        source,
+        options: &options.grammar,
+        budget,
+        findings,
+        vocabulary,
+    });
     if let Some(all) =
         Error::of_all(findings.errors.drain(..).chain(parsed.as_ref().err().cloned()))
     {

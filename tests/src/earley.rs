@@ -51,19 +51,27 @@ pub struct Earley {
     /// For each rule, its productive alternatives.
     rules: Vec<Vec<Vec<Symbol>>>,
     tokens: Vec<Token>,
+    /// The ids that some token terminal lists, negated or not.
+    listed: Vec<u32>,
     sets: Vec<ItemSet>,
 }
 
 impl Earley {
     /// `None` if the language is empty. Negated terminals do not match `stop_ids`.
     pub fn new(grammar: &Grammar, tokens: &[Token], stop_ids: &[u32]) -> Option<Self> {
-        let mut lowering = Lowering { rules: vec![Vec::new(); grammar.0.len()], tokens, stop_ids };
+        let mut lowering = Lowering {
+            rules: vec![Vec::new(); grammar.0.len()],
+            tokens,
+            stop_ids,
+            listed: Vec::new(),
+        };
         for (rule, body) in grammar.0.iter().enumerate() {
             lowering.rules[rule] = lowering.alternatives(body);
         }
         let rules = productive(lowering.rules);
         rules[0].first()?;
-        let mut earley = Self { rules, tokens: tokens.to_vec(), sets: Vec::new() };
+        let mut earley =
+            Self { rules, tokens: tokens.to_vec(), listed: lowering.listed, sets: Vec::new() };
         let starts = earley.predict(0).collect();
         earley.close(starts, 0);
         Some(earley)
@@ -106,10 +114,23 @@ impl Earley {
         self.read(bytes, Vec::new())
     }
 
+    /// Whether the grammar lists a token, and the prefix is complete with it as a letter.
+    pub fn ends_with(&mut self, id: u32) -> bool {
+        let before = self.position();
+        self.close(self.after_letter(id), 0);
+        let is_complete = self.is_complete();
+        self.rewind(before);
+        is_complete && self.listed.contains(&id)
+    }
+
+    fn after_letter(&self, id: u32) -> Vec<Item> {
+        let names = |item: &Item| matches!(self.next(*item), Some(Symbol::Letter(ids)) if ids.contains(&id));
+        self.items().filter(names).map(Item::advanced).collect()
+    }
+
     /// Reads a token, both as its bytes and as its letter, if the prefix stays viable.
     pub fn read_token(&mut self, id: u32) -> bool {
-        let names = |item: &Item| matches!(self.next(*item), Some(Symbol::Letter(ids)) if ids.contains(&id));
-        let as_letter: Vec<_> = self.items().filter(names).map(Item::advanced).collect();
+        let as_letter = self.after_letter(id);
         match self.tokens.get(id as usize) {
             Some(Token::Text(bytes)) if !bytes.is_empty() => self.read(&bytes.clone(), as_letter),
             _ if as_letter.is_empty() => false,
@@ -250,6 +271,7 @@ struct Lowering<'a> {
     rules: Vec<Vec<Vec<Symbol>>>,
     tokens: &'a [Token],
     stop_ids: &'a [u32],
+    listed: Vec<u32>,
 }
 
 impl Lowering<'_> {
@@ -298,7 +320,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn ids(&self, name: &TokenName, negated: bool) -> Vec<u32> {
+    fn ids(&mut self, name: &TokenName, negated: bool) -> Vec<u32> {
         let all = (0..).zip(self.tokens);
         let equal_to = |wanted: Token| -> Vec<u32> {
             all.clone().filter(|(_, token)| **token == wanted).map(|(id, _)| id).collect()
@@ -314,6 +336,7 @@ impl Lowering<'_> {
                 }
             }
         };
+        self.listed.extend(&named);
         if !negated {
             return named;
         }

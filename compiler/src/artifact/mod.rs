@@ -171,6 +171,7 @@ impl Artifact {
             options: &self.grammar_options().ok()?,
             budget: &Budget::new(&self.limits, None, &Cancel::default()),
             findings,
+            vocabulary: None,
         });
         let grammar = grammar.ok().filter(|_| findings.errors.is_empty())?;
         named::unrecorded_difference(&grammar, self.tables(), vocabulary)

@@ -1,4 +1,7 @@
 //! Token terminals as letters. A letter stands for the tokens that match the same terminals.
+//!
+//! The first letter is kept for the tokens that no terminal lists. So a matcher can tell whether
+//! the grammar names one of its stop ids, or only matches it by a negation.
 
 use cfgzip_runtime::format::{FIRST_LETTER, NO_LETTER};
 use rustc_hash::FxHashMap;
@@ -71,20 +74,23 @@ impl Letters {
         let (mut events, mut unknown) = (Vec::new(), Vec::new());
         for (index, terminal) in terminals.iter().enumerate() {
             let place = || input.source.locate(terminal.span);
-            input.budget.spend(vocabulary.size() / 8)?;
-            let ranges = listed_ids(&terminal.tokens, vocabulary).unwrap_or_else(|error| {
-                unknown.extend((unknown.len() < MOST_UNKNOWN).then(|| error.at(place())));
-                Vec::new()
-            });
+            let mut searched = 0;
+            let ranges =
+                listed_ids(&terminal.tokens, vocabulary, &mut searched).unwrap_or_else(|error| {
+                    unknown.extend((unknown.len() < MOST_UNKNOWN).then(|| error.at(place())));
+                    Vec::new()
+                });
+            input.budget.spend(100 + ranges.len() + searched * vocabulary.size() / 8)?;
             let listed = |id: &&u32| ranges.iter().any(|&(lo, hi)| (lo..=hi).contains(id));
             if let Some(id) = vocabulary.stop_ids().iter().find(listed)
                 && !terminal.negated
+                && !matches!(terminal.tokens, TokenSet::NamedOrText(_))
             {
-                let message = format!("token {id} is a stop id, so this terminal never matches it");
+                let message = format!(
+                    "token {id} is a stop id, so this terminal matches it only at the end of the text"
+                );
                 let warning = Warning::new("stop-token", message).at(place());
-                findings.warnings.push(warning.with_help(
-                    "a stop id is allowed once the text is complete; leave it out, or stop on other ids",
-                ));
+                findings.warnings.push(warning.with_help("leave it out, or stop on other ids"));
             }
             events
                 .extend(ranges.iter().flat_map(|&(lo, hi)| [(lo, index, 1), (hi + 1, index, -1)]));
@@ -98,6 +104,8 @@ impl Letters {
 
         let mut listings = vec![0i32; terminals.len()];
         let mut matched_sets = Interner::default();
+        matched_sets
+            .intern(&Vec::from_iter((0..terminals.len()).filter(|&it| terminals[it].negated)));
         // The letter of the current ids: of those that no negated terminal may match, and the rest.
         let mut current = [None; 2];
         for id in 0..vocabulary.size() as u32 {
@@ -141,12 +149,17 @@ impl Letters {
     }
 }
 
-/// The ranges of ids that a terminal lists, before any negation.
-fn listed_ids(tokens: &TokenSet, vocabulary: &Vocabulary) -> Result<Vec<(u32, u32)>, Error> {
+/// The ranges of ids that a terminal lists, before any negation. `searched` counts the names
+/// that were looked for among all tokens.
+fn listed_ids(
+    tokens: &TokenSet,
+    vocabulary: &Vocabulary,
+    searched: &mut usize,
+) -> Result<Vec<(u32, u32)>, Error> {
     let each = |ids: Vec<u32>| ids.into_iter().map(|id| (id, id)).collect();
     match tokens {
         TokenSet::Union(sets) => {
-            let lists = sets.iter().map(|set| listed_ids(set, vocabulary));
+            let lists = sets.iter().map(|set| listed_ids(set, vocabulary, searched));
             Ok(lists.collect::<Result<Vec<_>, _>>()?.concat())
         }
         TokenSet::Ids(ranges) => match ranges.iter().find(|r| r.1 as usize >= vocabulary.size()) {
@@ -159,21 +172,31 @@ fn listed_ids(tokens: &TokenSet, vocabulary: &Vocabulary) -> Result<Vec<(u32, u3
             }
         },
         TokenSet::NamedOrText(name) => {
-            let mut ids = vocabulary.ids_named(name);
-            ids.retain(|&id| vocabulary.is_special(id) && !vocabulary.stop_ids().contains(&id));
+            let mut ids = specials_named(name, vocabulary);
+            // A stop id never matches as text, even if it is not special.
+            let is_named = |id: &&u32| vocabulary.spelling(**id) == Some(name.as_bytes());
+            ids.extend(vocabulary.stop_ids().iter().filter(is_named));
             Ok(each(ids))
         }
-        TokenSet::Named(name) => match vocabulary.ids_named(name) {
-            ids if ids.is_empty() => Err(unknown_name(name, vocabulary)),
-            ids => Ok(each(ids)),
-        },
+        TokenSet::Named(name) => {
+            let mut ids = specials_named(name, vocabulary);
+            if ids.is_empty() {
+                *searched += 1;
+                ids = vocabulary.ids_named(name);
+            }
+            if ids.is_empty() { Err(unknown_name(name, vocabulary)) } else { Ok(each(ids)) }
+        }
     }
 }
 
+fn specials_named(name: &str, vocabulary: &Vocabulary) -> Vec<u32> {
+    let specials = vocabulary.specials();
+    let later = &specials[specials.partition_point(|special| *special.name < *name)..];
+    later.iter().take_while(|special| *special.name == *name).map(|special| special.id).collect()
+}
+
 fn unknown_name(name: &str, vocabulary: &Vocabulary) -> Error {
-    let specials = (0..vocabulary.size() as u32)
-        .filter(|&id| vocabulary.is_special(id))
-        .filter_map(|id| str::from_utf8(vocabulary.spelling(id)?).ok());
+    let specials = vocabulary.specials().iter().map(|special| &*special.name);
     let help = match nearest_name(name, specials) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => "to match these characters as text, put them in quotes".into(),

@@ -24,9 +24,14 @@ pub(crate) fn warnings(
 ) -> Vec<Warning> {
     let unspellable_rule = || {
         let (budget, findings) = (&options.budget(), &mut Findings::default());
-        let grammar =
-            formats::parse(&mut Context { source, options: &options.grammar, budget, findings })
-                .ok()?;
+        let grammar = formats::parse(&mut Context {
+            source,
+            options: &options.grammar,
+            budget,
+            findings,
+            vocabulary: None,
+        })
+        .ok()?;
         let rule =
             spelling::first_unspellable_rule(&Plain::new(&grammar, budget).ok()?, vocabulary)?;
         Some(source.locate(grammar.rule(rule).span))

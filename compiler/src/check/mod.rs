@@ -51,7 +51,8 @@ fn analyse(
     let budget = &options.budget();
     let is_gbnf = Format::of(source, &options.grammar) == Format::Gbnf;
     let portable = extras.portable && is_gbnf;
-    let mut context = Context { source, options: &options.grammar, budget, findings };
+    let mut context =
+        Context { source, options: &options.grammar, budget, findings, vocabulary: None };
     let grammar = formats::parse(&mut context)?;
     if portable {
         let warnings = gbnf::unportable(&context)?;

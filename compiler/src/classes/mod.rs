@@ -10,9 +10,10 @@ pub(crate) mod survey;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
+use cfgzip_runtime::format::FIRST_LETTER;
 use effects::DEAD;
 use rustc_hash::FxHashMap;
-use survey::Survey;
+use survey::{Survey, Tokens};
 
 use crate::error::Error;
 use crate::limits::{self, Limits};
@@ -34,17 +35,27 @@ pub(crate) struct Classes<'s> {
 
 impl<'s> Classes<'s> {
     /// The member of least rank represents a class.
-    pub fn new(survey: &'s Survey<'_>, ranks: &[u16], limits: &Limits) -> Result<Self, Error> {
+    pub fn new(
+        survey: &'s Survey<'_>,
+        tokens: &Tokens<'_>,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
         let first = &survey.columns[0];
         let mut kinds = Cow::Borrowed(&first.of_token[..]);
         let mut count = survey.effects[first.owner].effect_count();
         for column in &survey.columns[1..] {
             count = refine(kinds.to_mut(), count, &column.of_token);
         }
+        // A class's letter tells a matcher whether some terminal lists its members.
+        if tokens.letters.contains(&FIRST_LETTER) {
+            let is_unlisted = |(&kind, &letter)| u32::from(kind != DEAD && letter == FIRST_LETTER);
+            let unlisted = Vec::from_iter(kinds.iter().zip(tokens.letters).map(is_unlisted));
+            count = refine(kinds.to_mut(), count, &unlisted);
+        }
 
         // For each kind: its size, and the rank and id of its best member.
         let mut tallies = vec![(0, u16::MAX, 0); count];
-        for ((&kind, &rank), token) in kinds.iter().zip(ranks).zip(0..) {
+        for ((&kind, &rank), token) in kinds.iter().zip(&tokens.trie.ranks).zip(0..) {
             let (size, best_rank, best) = &mut tallies[kind as usize];
             *size += 1;
             if rank < *best_rank {

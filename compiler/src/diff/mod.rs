@@ -75,7 +75,9 @@ fn have_same_letters(old: &Recognizer, new: &Recognizer, budget: &Budget) -> boo
             .filter(|_| recognizer.automaton().symbol_count > FIRST_LETTER)?;
         let (source, options) = (&Source::new("", &manifest.source), &manifest.options().ok()?);
         let findings = &mut Findings::default();
-        let grammar = formats::parse(&mut Context { source, options, budget, findings }).ok()?;
+        let grammar =
+            formats::parse(&mut Context { source, options, budget, findings, vocabulary: None })
+                .ok()?;
         let unspelled = grammar.exprs.into_iter().filter_map(|expr| match expr {
             Expr::Token(it)
                 if it.negated || matches!(it.tokens, TokenSet::Ids(_) | TokenSet::Union(_)) =>

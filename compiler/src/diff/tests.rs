@@ -15,7 +15,9 @@ fn compile(name: &str, text: &str) -> Option<Compiled> {
     let source = &Source::new(name, text);
     let recognizer = Recognizer::new(source, &CompileOptions::default()).ok()?;
     let (options, budget, findings) = &mut Default::default();
-    let grammar = formats::parse(&mut Context { source, options, budget, findings }).unwrap();
+    let grammar =
+        formats::parse(&mut Context { source, options, budget, findings, vocabulary: None })
+            .unwrap();
     Some(Compiled { recognizer, grammar })
 }
 

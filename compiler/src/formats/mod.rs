@@ -15,11 +15,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use self::markers::Markers;
 use crate::error::{Error, ErrorKind, Findings, Warning};
 use crate::grammar::Grammar;
 use crate::limits::Budget;
 use crate::options::{GrammarOptions, ToolOptions};
 use crate::source::{Source, Span};
+use crate::vocabulary::Vocabulary;
 
 /// The language that a grammar is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +75,8 @@ pub(crate) struct Context<'a> {
     pub source: &'a Source,
     pub options: &'a GrammarOptions,
     pub budget: &'a Budget,
+    /// Says which spellings in a structural tag are special tokens.
+    pub vocabulary: Option<&'a Vocabulary>,
     /// Takes warnings, and each error that the front end can go on after.
     pub findings: &'a mut Findings,
 }
@@ -80,7 +84,11 @@ pub(crate) struct Context<'a> {
 /// Past this many, findings help nobody, and locating them is no longer cheap.
 const MOST_FINDINGS: usize = 100;
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    fn markers(&self) -> Markers<'a> {
+        Markers { vocabulary: self.vocabulary, budget: self.budget }
+    }
+
     /// Records an error that the front end can go on after.
     fn report(&mut self, span: Span, error: Error) {
         let error = match self.findings.errors.len() + 1 {

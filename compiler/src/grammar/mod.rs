@@ -61,7 +61,7 @@ pub(crate) enum TokenSet {
     /// The special token with this spelling if the vocabulary has one, and also the spelling as
     /// text. Never negated.
     NamedOrText(String),
-    /// The tokens of several sets, each of them `Ids` or `Named`.
+    /// The tokens of several sets, and none of their text.
     Union(Vec<TokenSet>),
 }
 

@@ -34,6 +34,13 @@ pub enum Token {
     Unused,
 }
 
+/// A special token whose spelling is text, and not empty.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Special {
+    pub name: Box<str>,
+    pub id: u32,
+}
+
 /// The tokens of a model. Load one once, and compile many grammars with it from any thread.
 pub struct Vocabulary {
     name: String,
@@ -41,6 +48,7 @@ pub struct Vocabulary {
     stop_ids: Vec<u32>,
     special_as_text: bool,
     trie: OnceBox<Trie>,
+    specials: OnceBox<Vec<Special>>,
 }
 
 impl Vocabulary {
@@ -88,7 +96,8 @@ impl Vocabulary {
             return Err(Error::new(ErrorKind::Options, message)
                 .with_help("name fewer with the option `stop_ids`"));
         }
-        Ok(Self { name, table, stop_ids, special_as_text: false, trie: OnceBox::new() })
+        let (trie, specials) = Default::default();
+        Ok(Self { name, table, stop_ids, special_as_text: false, trie, specials })
     }
 
     /// The model id, or the last part of the path, that it was loaded from.
@@ -146,6 +155,21 @@ impl Vocabulary {
     /// Whether `id` is a control token.
     pub fn is_special(&self, id: u32) -> bool {
         self.table.kind(id) == Kind::Special
+    }
+
+    /// Sorted by their spellings.
+    pub(crate) fn specials(&self) -> &[Special] {
+        self.specials.get_or_init(|| {
+            let special = |id| {
+                let name =
+                    str::from_utf8(self.spelling(id)?).ok().filter(|name| !name.is_empty())?;
+                Some(Special { name: name.into(), id })
+            };
+            let ids = (0..self.size() as u32).filter(|&id| self.is_special(id));
+            let mut specials = Vec::from_iter(ids.filter_map(special));
+            specials.sort_unstable();
+            Box::new(specials)
+        })
     }
 
     /// The special tokens spelled `name`; if there are none, the text tokens with those bytes.

@@ -131,7 +131,7 @@ fn dot_labels_stay_inside_their_quotes() {
         r#"label="\"\\\"\"""#,
         r#"label="\"\\\\\"""#,
         r#"label="[\\n\\x1B&amp;]""#,
-        r#"label="token set 0""#,
+        r#"label="token set 1""#,
         "style=dashed",
     ] {
         assert!(drawing.contains(label), "{label} is not in {drawing}");

@@ -24,7 +24,8 @@ impl<'m> Mask<'m> {
         self.classes
     }
 
-    /// The ids that are allowed exactly when the text is complete, whatever their classes.
+    /// The ids that are allowed exactly when the text is complete, whatever their classes: the
+    /// matcher's stop ids, but for those that the grammar ends with here.
     pub fn stop_ids(&self) -> &'m [u32] {
         self.stop_ids
     }

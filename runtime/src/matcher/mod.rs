@@ -4,12 +4,14 @@ mod layout;
 mod mask;
 pub(crate) mod memory;
 mod step;
+mod stops;
 mod store;
 
 use layout::{Layout, MIN_ROOM, Parts};
 pub use mask::Mask;
 pub use memory::{Borrowed, Memory};
 use step::{Halt, Stepper};
+use stops::Stops;
 use store::{COMPLETE, DEAD, Pair, START, TERMINATED};
 
 use crate::format::FIRST_LETTER;
@@ -58,8 +60,10 @@ pub struct Matcher<M: Memory> {
 #[derive(Clone, Copy)]
 struct Progress {
     layout: Layout,
-    stop_ids: [u32; MAX_STOP_IDS],
-    stop_count: usize,
+    stops: Stops,
+    /// Whether the grammar names one of them. Only then may those of a mask be fewer.
+    names_a_stop: bool,
+    mask_stops: Stops,
     max_work: u64,
     /// The words of records.
     used: usize,
@@ -119,8 +123,7 @@ impl<M: Memory> Matcher<M> {
         if let Some(&id) = given.iter().find(|&&id| tables.class_of(id).is_none()) {
             return Err(MatchError::TokenOutOfRange(id));
         }
-        let mut stop_ids = [0; MAX_STOP_IDS];
-        stop_ids.get_mut(..given.len()).ok_or(MatchError::TooManyStopIds)?.copy_from_slice(given);
+        let stops = Stops::new(given)?;
         let layout = Layout::new(tables, options.rollback_window);
         let needed = layout.fixed_len().saturating_add(MIN_ROOM);
         if buffer.len() < needed {
@@ -132,8 +135,9 @@ impl<M: Memory> Matcher<M> {
         layout.split(tables, buffer, &mut used, 0).stepper.store.init(tables);
         let progress = Progress {
             layout,
-            stop_ids,
-            stop_count: given.len(),
+            stops,
+            names_a_stop: given.iter().any(|&id| stops::own_letter(tables, id).is_some()),
+            mask_stops: stops,
             max_work: options.max_work,
             used,
             position: START,
@@ -149,9 +153,9 @@ impl<M: Memory> Matcher<M> {
         self.memory.tables()
     }
 
-    /// The ids that end the text. They never match as text.
+    /// The ids that end the text. They never match as text, and as a token terminal only at its end.
     pub fn stop_ids(&self) -> &[u32] {
-        &self.progress.stop_ids[..self.progress.stop_count]
+        self.progress.stops.ids()
     }
 
     /// Whether the text so far is in the language, so that a stop token is allowed.
@@ -167,19 +171,22 @@ impl<M: Memory> Matcher<M> {
     /// The tokens that may come next. If there are none, that is [`MatchError::DeadEnd`].
     #[inline]
     pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
-        self.mask_at(self.progress.position).0.unless_empty()
+        self.progress.cursor = self.progress.position;
+        self.mask_at_cursor()?.0.unless_empty()
     }
 
     /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
     #[inline]
     pub fn fill_bitmask(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
-        let (mask, bases) = self.mask_at(self.progress.position);
+        self.progress.cursor = self.progress.position;
+        let (mask, bases) = self.mask_at_cursor()?;
         mask.unless_empty()?.fill_with(bases, out)
     }
 
     /// Whether `token` may come next.
     pub fn allows(&mut self, token: u32) -> bool {
-        self.mask_at(self.progress.position).0.allows(token)
+        self.progress.cursor = self.progress.position;
+        self.mask_at_cursor().is_ok_and(|(mask, _)| mask.allows(token))
     }
 
     /// Advances over `token` if it is allowed. An id outside the vocabulary never is.
@@ -224,13 +231,12 @@ impl<M: Memory> Matcher<M> {
         draft: &[u32],
         mut visit: impl FnMut(Mask<'_>),
     ) -> Result<usize, MatchError> {
-        self.progress.cursor = self.progress.position;
         visit(self.mask()?);
         for (accepted, &token) in draft.iter().enumerate() {
             if !self.read_token(token)? || self.progress.cursor == TERMINATED {
                 return Ok(accepted + 1);
             }
-            visit(self.mask_at(self.progress.cursor).0.unless_empty()?);
+            visit(self.mask_at_cursor()?.0.unless_empty()?);
         }
         Ok(draft.len() + 1)
     }
@@ -324,21 +330,26 @@ impl<M: Memory> Matcher<M> {
     #[inline]
     fn parts(&mut self) -> (Parts<'_>, &[u32]) {
         let (tables, buffer) = self.memory.split();
-        let Progress { layout, used, max_work, stop_ids, stop_count, .. } = &mut self.progress;
-        (layout.split(tables, buffer, used, *max_work), &stop_ids[..*stop_count])
+        let Progress { layout, used, max_work, mask_stops, .. } = &mut self.progress;
+        (layout.split(tables, buffer, used, *max_work), mask_stops.ids())
     }
 
-    /// The mask at `position`, and the memo of bases to expand it with.
+    /// The mask, and the memo of bases to expand it with.
     #[inline]
-    fn mask_at(&mut self, position: u32) -> (Mask<'_>, &mut [u32]) {
+    fn mask_at_cursor(&mut self) -> Result<(Mask<'_>, &mut [u32]), MatchError> {
+        if self.progress.names_a_stop {
+            self.sift_stops()?;
+        }
+        let cursor = self.progress.cursor;
         let (Parts { masks, bases, mut stepper, .. }, stop_ids) = self.parts();
-        (mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, position), bases)
+        Ok((mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, cursor), bases))
     }
 
     #[inline]
     fn read_token(&mut self, token: u32) -> Result<bool, MatchError> {
         if self.stop_ids().contains(&token) {
-            let complete = store::kind(self.records(), self.progress.cursor) == COMPLETE;
+            let complete = store::kind(self.records(), self.progress.cursor) == COMPLETE
+                || self.is_completed_by(token)?;
             self.progress.cursor = if complete { TERMINATED } else { DEAD };
             return Ok(complete);
         }
@@ -350,20 +361,27 @@ impl<M: Memory> Matcher<M> {
         self.advance(|stepper, position| stepper.read_symbol(position, byte.into()))
     }
 
-    /// Moves the cursor by `read`, making room as needed. False when that leads nowhere.
+    /// Moves the cursor by `read`. False when that leads nowhere.
     #[inline]
     fn advance(
         &mut self,
         read: impl Fn(&mut Stepper<'_>, u32) -> Result<u32, Halt>,
     ) -> Result<bool, MatchError> {
+        self.progress.cursor = self.after_cursor(read)?;
+        Ok(self.progress.cursor != DEAD)
+    }
+
+    /// Where `read` leads from the cursor, making room as needed.
+    #[inline]
+    fn after_cursor(
+        &mut self,
+        read: impl Fn(&mut Stepper<'_>, u32) -> Result<u32, Halt>,
+    ) -> Result<u32, MatchError> {
         let mut compacted = false;
         loop {
             let cursor = self.progress.cursor;
             match read(&mut self.parts().0.stepper, cursor) {
-                Ok(next) => {
-                    self.progress.cursor = next;
-                    return Ok(next != DEAD);
-                }
+                Ok(next) => return Ok(next),
                 Err(Halt::WorkSpent) => return Err(MatchError::WorkLimit(self.progress.max_work)),
                 Err(Halt::Full) if !compacted => self.compact(),
                 Err(Halt::Full) if self.memory.grow() => {}

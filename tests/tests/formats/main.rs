@@ -2,6 +2,7 @@
 
 mod lark;
 mod regex;
+mod special_tokens;
 mod structural_tag;
 
 use cfgzip::{
@@ -47,7 +48,19 @@ fn assert_errors(format: Format, cases: &[(&str, ErrorKind, &str, &str)]) {
 }
 
 /// Ids below these are the bytes.
-const SPECIAL: [&str; 5] = ["<|stop|>", "<think>", "</think>", "[CALL]", "<|end|>"];
+const SPECIAL: [&str; 11] = [
+    "<|stop|>",
+    "<think>",
+    "</think>",
+    "[CALL]",
+    "<|end|>",
+    "｜DSML｜",
+    "]<]minimax[>[",
+    "<|\"|>",
+    "<|open|>",
+    "<|close|>",
+    "<|sep|>",
+];
 const STOP: u32 = 256;
 
 fn compile(format: Format, grammar: &str) -> Result<Artifact, Error> {
@@ -62,19 +75,24 @@ fn warnings(format: Format, grammar: &str) -> Vec<String> {
     artifact.warnings().iter().map(|warning| warning.name.clone()).collect()
 }
 
-/// Like [`assert_languages`], where a special token's spelling between two `§` is that token.
-fn assert_token_languages(format: Format, cases: &[Case<'_>]) {
+/// A special token's spelling between two `§` is that token.
+fn tokens(text: &str) -> Vec<u32> {
     let ids = |(index, part): (usize, &str)| match index % 2 {
         0 => part.bytes().map(u32::from).collect(),
         _ => vec![STOP + SPECIAL.iter().position(|&name| name == part).unwrap() as u32],
     };
+    text.split('§').enumerate().flat_map(ids).collect()
+}
+
+/// Like [`assert_languages`], for the [`tokens`] of the texts.
+fn assert_token_languages(format: Format, cases: &[Case<'_>]) {
     for &(grammar, accepted, rejected) in cases {
         let artifact =
             compile(format, grammar).unwrap_or_else(|error| panic!("{grammar}\n{error}"));
         for (texts, expected) in [(accepted, true), (rejected, false)] {
             for text in texts {
                 let mut matcher = artifact.matcher(&MatcherOptions::default()).unwrap();
-                let mut tokens = text.split('§').enumerate().flat_map(ids).chain([STOP]);
+                let mut tokens = tokens(text).into_iter().chain([STOP]);
                 let found = tokens.all(|token| matcher.accept(token).unwrap());
                 assert_eq!(found, expected, "{grammar}\non {text:?}");
             }

@@ -10,11 +10,11 @@ const OLD_FORM: &str = r#"{"triggers": ["<f="], "structures": [
     {"begin": "<f=b>", "schema": "{\"const\": true}", "end": "</f>"},
     {"begin": "<f=c>", "end": "</f>"}]}"#;
 
-fn tree(format: Value) -> String {
+pub fn tree(format: Value) -> String {
     json!({"type": "structural_tag", "format": format}).to_string()
 }
 
-fn text(value: &str) -> Value {
+pub fn text(value: &str) -> Value {
     json!({"type": "const_string", "value": value})
 }
 
@@ -128,7 +128,7 @@ fn special_tokens_are_allowed_where_they_are_named() {
             (
                 &call,
                 &["a§[CALL]§f<x>1\n§<|end|>§b", "[CALL]f<x>1\n<|end|>"],
-                &["§[CALL]§g", "§<|end|>§", "§<think>§"],
+                &["§[CALL]§g", "§[CALL]§f<x>§<|end|>§"],
             ),
             (
                 &triggered,

@@ -109,10 +109,19 @@ impl Model {
         seen
     }
 
+    fn may_stop(&mut self, id: u32) -> bool {
+        self.is_complete() || self.earley.ends_with(id)
+    }
+
+    fn is_complete(&self) -> bool {
+        self.terminated || self.earley.is_complete()
+    }
+
     fn read(&mut self, id: u32) -> bool {
         if self.stop_ids.contains(&id) {
-            self.terminated = self.earley.is_complete();
-            return self.terminated;
+            let may_stop = self.may_stop(id);
+            self.terminated |= may_stop;
+            return may_stop;
         }
         !self.terminated && self.earley.read_token(id)
     }
@@ -120,7 +129,7 @@ impl Model {
     fn allowed(&mut self) -> Vec<u32> {
         let mut ids = if self.terminated { Vec::new() } else { self.earley.next_tokens() };
         ids.retain(|id| !self.stop_ids.contains(id));
-        ids.extend(self.stop_ids.iter().filter(|_| self.earley.is_complete()));
+        ids.extend(self.stop_ids.clone().into_iter().filter(|&id| self.may_stop(id)));
         ids.sort_unstable();
         ids
     }
@@ -136,7 +145,7 @@ impl Model {
         });
         View {
             allowed: self.allowed(),
-            complete: self.earley.is_complete(),
+            complete: self.is_complete(),
             terminated: self.terminated,
             next_bytes: if self.terminated { Vec::new() } else { self.earley.next_bytes() },
             forced,

@@ -4,7 +4,8 @@ mod scanner;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::scanner::Scanner;
+pub(super) use self::scanner::Scanner;
+use super::markers::Markers;
 use crate::error::Error;
 use crate::grammar::{Expr, ExprId, Grammar, Graph};
 use crate::limits::Budget;
@@ -32,12 +33,14 @@ pub(super) fn text(
     excluded: &[&str],
     loops: bool,
     span: Span,
-    budget: &Budget,
+    markers: Markers<'_>,
 ) -> Result<ExprId, Error> {
+    let budget = markers.budget;
     let triggers: Vec<_> = cases.iter().map(|&(trigger, _)| trigger).collect();
     let scanner = Scanner::new(&triggers, excluded, budget)?;
     let label = |(from, first, last, to)| (from, grammar.chars([(first, last)]), to);
     let mut edges: Vec<_> = scanner.edges().map(label).collect();
+    edges.extend(markers.in_free_text(grammar, &scanner, &[&triggers, excluded].concat(), span)?);
 
     // After the scanner's states: the end, the entry to any case, and the entry to each alone.
     let end = scanner.len() as u32;

@@ -22,7 +22,7 @@ struct State {
     found: Found,
 }
 
-pub(super) struct Scanner(Vec<State>);
+pub(in crate::formats) struct Scanner(Vec<State>);
 
 impl Scanner {
     /// No string may be empty, and no trigger be given twice.
@@ -87,6 +87,14 @@ impl Scanner {
     pub fn detours(&self, state: u32) -> impl Iterator<Item = char> + '_ {
         let next = self.0[state as usize].next.iter();
         next.filter(|&(only, to)| self.0[0].next.get(only) != Some(to)).map(|(&only, _)| only)
+    }
+
+    /// The state after a text, unless something is found in it.
+    pub fn walk(&self, state: u32, text: &str) -> Option<u32> {
+        text.chars().try_fold(state, |state, character| {
+            let next = self.0[state as usize].next.get(&character).copied().unwrap_or(0);
+            (self.found(next) == Found::Nothing).then_some(next)
+        })
     }
 
     /// Whether reading the trigger with this index and text from `state` finds it, and nothing before.

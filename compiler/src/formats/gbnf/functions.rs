@@ -6,6 +6,7 @@ use super::builder::Builder;
 use super::syntax_error;
 use crate::error::{Error, abridged};
 use crate::formats::dispatch;
+use crate::formats::markers::Markers;
 use crate::grammar::{Expr, ExprId, Grammar, Graph, TokenSet};
 use crate::regular::{self, Anchoring, Pattern, Syntax};
 use crate::source::Span;
@@ -142,7 +143,8 @@ impl Builder<'_, '_> {
         let cases: Vec<_> = cases.iter().map(|(trigger, &expr)| (trigger.as_str(), expr)).collect();
         let excluded: Vec<_> = excluded.iter().map(String::as_str).collect();
         let loops = self.flag(call, "loop_after_dispatch", true)?;
-        dispatch::text(&mut self.grammar, &cases, &excluded, loops, call.span, self.context.budget)
+        let only_text = Markers { vocabulary: None, budget: self.context.budget };
+        dispatch::text(&mut self.grammar, &cases, &excluded, loops, call.span, only_text)
     }
 
     fn token_dispatch(&mut self, call: &mut Call<'_>) -> Result<ExprId, Error> {

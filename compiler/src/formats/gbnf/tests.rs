@@ -8,8 +8,13 @@ fn read_with(text: &str, dialect: Dialect) -> (Grammar, Findings) {
     let (source, budget) = (Source::new("g", text), Budget::default());
     let options = GrammarOptions { dialect, ..GrammarOptions::default() };
     let mut findings = Findings::default();
-    let mut context =
-        Context { source: &source, options: &options, budget: &budget, findings: &mut findings };
+    let mut context = Context {
+        source: &source,
+        options: &options,
+        budget: &budget,
+        findings: &mut findings,
+        vocabulary: None,
+    };
     let grammar = parse(&mut context).map_err(|error| findings.errors.push(error));
     (grammar.unwrap_or_default(), findings)
 }
@@ -198,7 +203,8 @@ fn warnings_do_not_crowd_out_an_error() {
     let options = &GrammarOptions { dialect: Dialect::Xgrammar, ..GrammarOptions::default() };
     let warnings = read_with(source.text(), Dialect::LlamaCpp).1.warnings;
     let findings = &mut Findings { warnings, ..Findings::default() };
-    parse(&mut Context { source, options, budget: &Budget::default(), findings }).unwrap();
+    parse(&mut Context { source, options, budget: &Budget::default(), findings, vocabulary: None })
+        .unwrap();
     assert_eq!(findings.errors[0].kind(), ErrorKind::DuplicateRule);
 }
 
@@ -280,7 +286,8 @@ fn each_unportable_construct_is_found_and_its_near_miss_is_not() {
     let unportable = |body: &str| -> Vec<String> {
         let source = &Source::new("g", format!("root ::= {body}"));
         let (options, budget, findings) = &mut Default::default();
-        let warnings = unportable(&Context { source, options, budget, findings }).unwrap();
+        let warnings =
+            unportable(&Context { source, options, budget, findings, vocabulary: None }).unwrap();
         warnings.iter().map(ToString::to_string).collect()
     };
     for (body, near_miss, expected) in cases {

@@ -121,6 +121,7 @@ fn lower_as(
 ) -> Result<ExprId, Error> {
     let (options, budget) = (context.options.json, context.budget);
     let files = Files::gather(source, schema, budget)?;
+    let markers = context.markers();
     let mut report = Report::new(context.findings, options.lenient, budget);
     let mut algebra = Algebra::new(budget);
     let roots = files.roots(source, schema);
@@ -129,5 +130,5 @@ fn lower_as(
     if let Role::Whole { .. } = role {
         read::refuse_empty(term, roots[0], &mut algebra)?;
     }
-    spell::spell(term, roots[0], options, manner, &mut algebra, &mut report, grammar)
+    spell::spell(term, roots[0], options, (manner, markers), &mut algebra, &mut report, grammar)
 }

@@ -10,7 +10,7 @@ use crate::formats::{self, Context, Format};
 use crate::grammar::{ExprId, Grammar};
 use crate::options::GrammarOptions;
 use crate::regular::{Anchoring, Pattern, Syntax};
-use crate::source::Source;
+use crate::source::{Source, Span};
 
 impl Lowering<'_, '_> {
     pub fn json_schema(&mut self, node: Field<'_>) -> Result<ExprId, Error> {
@@ -52,7 +52,13 @@ impl Lowering<'_, '_> {
             return self.source(schema, text, options, parse);
         }
         let Context { source, budget, .. } = *self.context;
-        let mut context = Context { source, options, budget, findings: self.context.findings };
+        let mut context = Context {
+            source,
+            options,
+            budget,
+            findings: self.context.findings,
+            vocabulary: self.context.vocabulary,
+        };
         let body = json_schema::lower_in(manner, &mut context, &mut self.grammar, schema.value)?;
         Ok(self.grammar.call_new("schema", schema.value.span(), body))
     }
@@ -61,9 +67,11 @@ impl Lowering<'_, '_> {
         let budget = self.context.budget;
         let pattern = Pattern::parse(field.text()?, Syntax::Xgrammar, budget)
             .map_err(|failure| failure.error.at(field.source.locate(field.value.span())))?;
-        let body =
-            pattern.to_expr(Anchoring::Full, &mut self.grammar, budget, Grammar::spell_plainly)?;
-        Ok(self.grammar.call_new("regex", field.value.span(), body))
+        let (mut inner, span) = (Grammar::default(), field.value.span());
+        let body = pattern.to_expr(Anchoring::Full, &mut inner, budget, Grammar::spell_plainly)?;
+        inner.start = inner.add_rule("regex", span, body);
+        self.context.markers().add_spelled_out(&mut inner, span)?;
+        Ok(self.grammar.absorb(inner, span))
     }
 
     pub fn inner_grammar(&mut self, node: Field<'_>) -> Result<ExprId, Error> {
@@ -74,7 +82,11 @@ impl Lowering<'_, '_> {
         };
         let field = node.require("grammar")?;
         let options = GrammarOptions { format: Some(format), ..self.context.options.clone() };
-        self.source(field, field.text()?, &options, formats::parse_format)
+        self.source(field, field.text()?, &options, |context| {
+            let mut inner = formats::parse_format(context)?;
+            context.markers().add_spelled_out(&mut inner, Span::default())?;
+            Ok(inner)
+        })
     }
 
     /// Reads `text` as a source of its own, which is named after the field that holds it.
@@ -93,6 +105,7 @@ impl Lowering<'_, '_> {
             options: &options,
             budget: self.context.budget,
             findings: self.context.findings,
+            vocabulary: self.context.vocabulary,
         })?;
         Ok(self.grammar.absorb(inner, field.value.span()))
     }

@@ -37,6 +37,8 @@ struct Lowering<'l, 'c> {
     context: &'l mut Context<'c>,
     schemas: &'l [ExprId],
     grammar: Grammar,
+    /// By what they exclude.
+    free_texts: FxHashMap<Vec<String>, ExprId>,
 }
 
 pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
@@ -70,7 +72,7 @@ pub(super) fn parse_around(
         nodes.push((node, kind, parts, ends));
     }
 
-    let mut lowering = Lowering { context, schemas, grammar };
+    let mut lowering = Lowering { context, schemas, grammar, free_texts: FxHashMap::default() };
     let mut exprs = FxHashMap::default();
     for (node, kind, parts, ends) in nodes.into_iter().rev() {
         let parts: Vec<_> = parts.iter().map(|part| exprs[&part.value.id()]).collect();

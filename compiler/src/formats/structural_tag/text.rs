@@ -3,14 +3,14 @@
 use super::Lowering;
 use super::node::Field;
 use crate::error::{Error, ErrorKind};
-use crate::formats::{dispatch, markers};
+use crate::formats::dispatch;
 use crate::grammar::{ExprId, Grammar};
 use crate::regular::Language;
 
 impl Lowering<'_, '_> {
     /// A string, in which each special token may stand for its spelling.
     pub fn fixed_text(&mut self, field: Field<'_>) -> Result<ExprId, Error> {
-        markers::text(&mut self.grammar, field.text()?, field.value.span(), self.context.budget)
+        self.context.markers().text(&mut self.grammar, field.text()?, field.value.span())
     }
 
     /// What the free text of a node must not contain: its `excludes`, and the tag's `ends`.
@@ -27,14 +27,23 @@ impl Lowering<'_, '_> {
                 .with_help("use `max_chars`, or the type `any_tokens`"));
         }
         let budget = self.context.budget;
-        let max = node.get("max_chars").map(Field::count).transpose()?;
         let excluded = Self::excluded(node, ends)?;
+        let Some(max) = node.get("max_chars").map(Field::count).transpose()? else {
+            // The arguments of a large list of tools have hundreds of equal nodes.
+            let key = Vec::from_iter(excluded.into_iter().map(String::from));
+            if let Some(&known) = self.free_texts.get(&key) {
+                return Ok(known);
+            }
+            let free = self.dispatch(node, ends, &[], false)?;
+            self.free_texts.insert(key, free);
+            return Ok(free);
+        };
         if excluded.is_empty() {
             let any = self.grammar.chars([('\0', char::MAX)]);
-            return Ok(self.grammar.repeat(any, 0, max));
+            return Ok(self.grammar.repeat(any, 0, Some(max)));
         }
         let free = dispatch::avoiding(&excluded, budget)?;
-        let free = free.intersect(&Language::lengths(0, max, budget)?, budget)?;
+        let free = free.intersect(&Language::lengths(0, Some(max), budget)?, budget)?;
         Ok(free.to_expr(&mut self.grammar, Grammar::spell_plainly))
     }
 
@@ -46,7 +55,7 @@ impl Lowering<'_, '_> {
         loops: bool,
     ) -> Result<ExprId, Error> {
         let (excluded, span) = (Self::excluded(node, ends)?, node.value.span());
-        dispatch::text(&mut self.grammar, cases, &excluded, loops, span, self.context.budget)
+        dispatch::text(&mut self.grammar, cases, &excluded, loops, span, self.context.markers())
     }
 }
 

@@ -35,7 +35,7 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     let (rules, exprs) = (grammar.rules.len(), grammar.exprs.len());
     let tag = request.tag(tools.iter().map(|tool| tool.name));
     let tag = &Source::new(source.name(), tag.to_string());
-    let mut of_tag = Context { source: tag, options, budget, findings: context.findings };
+    let mut of_tag = Context { source: tag, findings: context.findings, ..*context };
     let mut grammar = structural_tag::parse_around(&arguments, grammar, &mut of_tag)?;
     // The user has never seen the tag, so what it added stands at the start of the list.
     let span = document.root().span();
@@ -112,11 +112,11 @@ fn arguments(
     request: &Request,
     tool: &Tool<'_>,
 ) -> Result<ExprId, Error> {
-    let Context { source, options, budget, .. } = *context;
+    let source = context.source;
     let style = Style::ALL.iter().find(|style| style.name == request.family.style);
     let manner = Manner { style, excludes: request.family.not_in_arguments, ..Manner::default() };
     let mut findings = Findings::default();
-    let mut own = Context { source, options, budget, findings: &mut findings };
+    let mut own = Context { findings: &mut findings, ..*context };
     let body = match tool.whole_schema() {
         Some(schema) => json_schema::lower_whole(manner, &mut own, grammar, schema),
         None => {

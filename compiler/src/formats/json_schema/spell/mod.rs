@@ -31,6 +31,7 @@ use super::report::{Place, Report};
 use super::style::{Kind, Manner};
 use crate::error::{Error, ErrorKind};
 use crate::formats::dispatch;
+use crate::formats::markers::Markers;
 use crate::grammar::{ExprId, Grammar, RuleId};
 use crate::regular::Language;
 use crate::source::Span;
@@ -40,7 +41,7 @@ pub(super) fn spell<'a>(
     term: TermId,
     place: Place<'a>,
     options: JsonOptions,
-    manner: Manner<'_>,
+    (manner, markers): (Manner<'_>, Markers<'_>),
     algebra: &mut Algebra<'a>,
     report: &mut Report<'_>,
     grammar: &mut Grammar,
@@ -53,6 +54,8 @@ pub(super) fn spell<'a>(
     let excluded = Vec::from_iter(manner.excludes.iter().copied().chain(closer));
     let mut speller = Speller {
         manner,
+        markers,
+        fixed: FxHashMap::default(),
         json,
         layout,
         line_break: spacing.line_break(grammar),
@@ -101,6 +104,9 @@ struct Speller<'a, 's, 'f> {
     report: &'s mut Report<'f>,
     grammar: &'s mut Grammar,
     manner: Manner<'s>,
+    markers: Markers<'s>,
+    /// The style's fixed texts.
+    fixed: FxHashMap<&'static str, ExprId>,
     json: Punctuation,
     /// The whitespace around a style's elements.
     layout: ExprId,

@@ -9,7 +9,6 @@ use super::{Shape, Speller, Subject, character};
 use crate::error::Error;
 use crate::formats::json_schema::algebra::{StringShape, Term, TermId, Types};
 use crate::formats::json_schema::style::{Containers, Escaping, Kind, Style};
-use crate::formats::markers;
 use crate::grammar::{ExprId, Grammar};
 
 /// How the values at some place are written.
@@ -64,8 +63,13 @@ impl<'a> Speller<'a, '_, '_> {
     }
 
     /// A style's fixed text.
-    pub(super) fn marker(&mut self, text: &str) -> Result<ExprId, Error> {
-        markers::text(self.grammar, text, self.subject.place.span(), self.algebra.budget)
+    pub(super) fn marker(&mut self, text: &'static str) -> Result<ExprId, Error> {
+        if let Some(&known) = self.fixed.get(text) {
+            return Ok(known);
+        }
+        let expr = self.markers.text(self.grammar, text, self.subject.place.span())?;
+        self.fixed.insert(text, expr);
+        Ok(expr)
     }
 
     /// The opener and the closer of a string.
