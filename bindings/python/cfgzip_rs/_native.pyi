@@ -9,6 +9,7 @@ from cfgzip_rs._compile import Limits
 from cfgzip_rs._errors import GrammarWarning
 
 __all__ = [
+    "BUILD",
     "VERSION",
     "Artifact",
     "CudaBatch",

@@ -96,3 +96,25 @@ impl Manifest {
 fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Artifact, format!("the artifact is damaged, in its manifest: {cause}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_manifest_of_the_first_release_means_what_it_meant_then() {
+        let options = r#"{"format":"regex","start":null,"dialect":"llama-cpp","leading_space":false,
+            "json":{"whitespace":"flexible","key-order":"declared","lenient":false}}"#;
+        let fields = ("a+\n", options, "bytes", vec!["regex"], Vec::<(String, String)>::new());
+        let bytes = bincode::serde::encode_to_vec(fields, bincode::config::standard()).unwrap();
+        let manifest = Manifest::decode(&bytes, 1).unwrap();
+        assert_eq!((&*manifest.source, &manifest.named), ("a+", &None));
+        let options = keywords::list(&manifest.options().unwrap());
+        assert_eq!(options["key_order"], "declared");
+        for (name, value) in BEFORE_THE_OPTION {
+            assert_eq!(options[name], json!(value));
+        }
+    }
+}
