@@ -95,6 +95,23 @@ def test_every_family_is_tested_and_in_the_manual() -> None:
         tool_calls(TOOLS, "deepseek")
 
 
+@pytest.mark.parametrize("family", CALLS)
+@pytest.mark.parametrize("choice", ["auto", "required", "get"])
+def test_a_genuine_call_passes_with_its_markers_as_special_tokens(family: str, choice: str) -> None:
+    parts = MARKER.split(THOUGHTS[family] + CALLS[family])
+    names = ["<|stop|>", *sorted(set(parts[1::2]))]
+    stops = [256 + names.index(name) for name in ("<|stop|>", "<|call|>") if name in names]
+    spellings = [bytes([byte]) for byte in range(256)] + [name.encode() for name in names]
+    vocabulary = Vocabulary.from_tokens(spellings, stops, special_ids=range(256, len(spellings)))
+    matcher = compile(
+        tool_calls(TOOLS, family, choice=choice, reasoning=True), vocabulary
+    ).matcher()
+    for index, part in enumerate(parts):
+        for token in [256 + names.index(part)] if index % 2 else part.encode():
+            assert token in allowed(matcher, vocabulary.size) and matcher.accept(token), part
+    assert matcher.is_terminated() or matcher.accept(256)
+
+
 def strings_in(value: Any) -> Iterator[str]:
     """The fixed texts of a structural tag."""
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
