@@ -35,13 +35,13 @@ pub use artifact::Artifact;
 pub use cfgzip_runtime::{Mask, MatchError, MatcherOptions, OwnedMatcher, OwnedTables, Tables};
 pub use compile::compile;
 pub use error::{Error, ErrorKind, Location, Warning};
-pub use formats::Format;
-pub use formats::gbnf::Dialect;
-pub use formats::json_schema::{ExtraKeys, JsonOptions, KeyOrder, Whitespace};
 #[doc(hidden)]
 pub use formats::tools::tool_calls;
 pub use limits::{Cancel, Limits};
-pub use options::{CompileOptions, GrammarOptions, ToolOptions};
+pub use options::{
+    CompileOptions, Dialect, ExtraKeys, Format, GrammarOptions, JsonOptions, KeyOrder, ToolOptions,
+    Whitespace,
+};
 pub use source::Source;
 pub use text::{Recognizer, Verdict};
 pub use vocabulary::{Token, Vocabulary, VocabularyOptions};

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::NamedTokens;
 use crate::error::{Error, ErrorKind, Warning};
-use crate::formats::{Format, regex};
+use crate::formats::regex;
 use crate::keywords;
-use crate::options::GrammarOptions;
+use crate::options::{Format, GrammarOptions};
 
 /// No string or list in a manifest is longer, whatever a damaged one claims.
 const MAX_BYTES: usize = 1 << 28;
@@ -99,8 +99,6 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -113,8 +111,6 @@ mod tests {
         assert_eq!((&*manifest.source, &manifest.named), ("a+", &None));
         let options = keywords::list(&manifest.options().unwrap());
         assert_eq!(options["key_order"], "declared");
-        for (name, value) in BEFORE_THE_OPTION {
-            assert_eq!(options[name], json!(value));
-        }
+        assert_eq!(options["extra_keys"], "allow");
     }
 }

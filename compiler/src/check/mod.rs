@@ -14,9 +14,10 @@ pub(crate) use self::compile::{is_grammar_fault, warnings};
 use self::plain::Plain;
 use self::rules::Analysis;
 use crate::error::{Error, ErrorKind, Findings, Warning};
-use crate::formats::{self, Context, Format, gbnf};
+use crate::formats::{self, Context, gbnf};
 use crate::grammar::Grammar;
 use crate::limits::Budget;
+use crate::options::Format;
 use crate::show::quoted;
 use crate::{CompileOptions, Recognizer, Source};
 

@@ -1,7 +1,8 @@
 //! Recognises what people give in place of a grammar's format.
 
-use super::{Format, syntax_error};
+use super::syntax_error;
 use crate::error::Error;
+use crate::options::Format;
 
 pub(super) const GBNF_RULE_FORM: &str = "a GBNF rule is written `root ::= \"text\"`";
 pub(super) const LARK_RULE_FORM: &str = "a Lark rule is written `start: \"text\"`";

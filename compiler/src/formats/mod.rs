@@ -13,33 +13,13 @@ pub(crate) mod tools;
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use self::markers::Markers;
 use crate::error::{Error, ErrorKind, Findings, Warning};
 use crate::grammar::Grammar;
 use crate::limits::Budget;
-use crate::options::{GrammarOptions, ToolOptions};
+use crate::options::{Format, GrammarOptions, ToolOptions};
 use crate::source::{Source, Span};
 use crate::vocabulary::Vocabulary;
-
-/// The language that a grammar is written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Format {
-    /// GBNF, as llama.cpp and XGrammar read it.
-    Gbnf,
-    /// JSON Schema, drafts 4 to 2020-12.
-    JsonSchema,
-    /// A regular expression that the whole text must match.
-    Regex,
-    /// Lark, as Lark and llguidance read it.
-    Lark,
-    /// Free text with tagged parts, as vLLM and SGLang describe tool calls.
-    StructuralTag,
-}
 
 impl Format {
     /// The format that a file's extension stands for, in any letter case.

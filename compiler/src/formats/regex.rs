@@ -1,10 +1,10 @@
 //! A regular expression that the whole text must match.
 
-use super::gbnf::Dialect;
 use super::lookalike::other_format;
-use super::{Context, Format, syntax_error};
+use super::{Context, syntax_error};
 use crate::error::{Error, Warning};
 use crate::grammar::Grammar;
+use crate::options::{Dialect, Format};
 use crate::regular::{Anchoring, Pattern, Syntax};
 use crate::source::{Source, Span};
 

@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::portability::{Construct, Constructs, LLAMA_CPP_REPEATS};
-use super::{Dialect, abridged, functions, lexer, syntax_error};
+use super::{abridged, functions, lexer, syntax_error};
 use crate::error::{Error, ErrorKind, Warning, nearest_name};
 use crate::formats::{Context, MOST_FINDINGS};
 use crate::grammar::{ExprId, Grammar, RuleId};
+use crate::options::Dialect;
 use crate::source::Span;
 
 pub(super) struct Builder<'b, 'c> {

@@ -7,8 +7,8 @@ use lalrpop_util::ParseError;
 use super::lexer::Lexeme;
 use super::{abridged, syntax_error as error};
 use crate::error::Error;
-use crate::formats::Format;
 use crate::formats::lookalike::{GBNF_RULE_FORM, foreign_text, other_format};
+use crate::options::Format;
 use crate::source::{Source, Span};
 
 pub(super) const COUNT_FORMS: &str = "a count is written `{3}`, `{3,}` or `{0,3}`";

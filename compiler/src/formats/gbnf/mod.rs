@@ -19,30 +19,14 @@ lalrpop_util::lalrpop_mod!(
 );
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
 use self::builder::Builder;
 use self::lexer::{Lexeme, Lexer};
 use super::{Context, syntax_error};
 use crate::error::{Error, abridged};
 use crate::grammar::{ExprId, Grammar};
-use crate::options::GrammarOptions;
+use crate::options::{Dialect, GrammarOptions};
 use crate::source::Span;
-
-/// Whose reading to follow where llama.cpp and XGrammar read the same GBNF differently.
-/// What only one of them accepts is accepted either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Dialect {
-    /// `\x` takes two digits, and the last definition of a rule wins.
-    #[default]
-    LlamaCpp,
-    /// `\x` takes every digit that follows, a rule may be defined only once, and in the `regex`
-    /// format `.` matches a line break.
-    Xgrammar,
-}
 
 /// One rule as it is written.
 struct Definition {

@@ -4,10 +4,11 @@ use regex_syntax::hir::ClassUnicode;
 
 use super::builder::Builder;
 use super::portability::Construct;
-use super::{Dialect, abridged, syntax_error};
+use super::{abridged, syntax_error};
 use crate::error::{Error, Warning};
 use crate::formats::token_ids::id_ranges;
 use crate::grammar::{ExprId, Grammar, TokenSet};
+use crate::options::Dialect;
 use crate::regular;
 use crate::source::Span;
 

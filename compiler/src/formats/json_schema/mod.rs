@@ -8,14 +8,12 @@
 
 mod algebra;
 mod guidance;
-mod options;
 mod read;
 mod report;
 mod spell;
 mod style;
 pub(crate) mod wrapper;
 
-pub use options::{ExtraKeys, JsonOptions, KeyOrder, Whitespace};
 pub(super) use style::{Manner, Style};
 
 use self::algebra::Algebra;

@@ -7,8 +7,8 @@ use lalrpop_util::ParseError;
 use super::lexer::Lexeme;
 use super::syntax_error;
 use crate::error::{Error, ErrorKind, abridged};
-use crate::formats::Format;
 use crate::formats::lookalike::{LARK_RULE_FORM, foreign_text, other_format};
+use crate::options::Format;
 use crate::source::Span;
 
 /// Explains why the statement made of `lexemes` did not parse, and says where.

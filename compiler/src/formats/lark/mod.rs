@@ -24,9 +24,10 @@ use self::lexer::{Lexeme, Lexer};
 use self::reader::Reader;
 use self::symbols::Symbols;
 use super::lookalike::{LARK_RULE_FORM, other_format};
-use super::{Context, Format, MOST_FINDINGS, syntax_error};
+use super::{Context, MOST_FINDINGS, syntax_error};
 use crate::error::Error;
 use crate::grammar::Grammar;
+use crate::options::Format;
 use crate::regular::Tree;
 use crate::source::Span;
 

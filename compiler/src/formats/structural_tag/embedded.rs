@@ -4,11 +4,10 @@ use super::Lowering;
 use super::node::{Field, one_of};
 use super::text::non_empty;
 use crate::error::{Error, ErrorKind, abridged};
-use crate::formats::gbnf::Dialect;
-use crate::formats::json_schema::{self, KeyOrder, Manner, Style};
-use crate::formats::{self, Context, Format};
+use crate::formats::json_schema::{self, Manner, Style};
+use crate::formats::{self, Context};
 use crate::grammar::{ExprId, Grammar};
-use crate::options::GrammarOptions;
+use crate::options::{Dialect, Format, GrammarOptions, KeyOrder};
 use crate::regular::{Anchoring, Pattern, Syntax};
 use crate::source::{Source, Span};
 

@@ -4,8 +4,8 @@ use super::vocabulary::Draft;
 use super::{Keywords, Reader, Schema};
 use crate::error::{Error, ErrorKind, nearest_name};
 use crate::formats::json_schema::algebra::{Constant, ObjectShape, Property, Term, TermId, Types};
-use crate::formats::json_schema::options::ExtraKeys;
 use crate::formats::json_schema::report::Place;
+use crate::options::ExtraKeys;
 
 impl<'a> Reader<'a, '_, '_> {
     /// The subschemas have been read already.

@@ -18,9 +18,9 @@ use self::references::References;
 use self::vocabulary::Draft;
 pub(super) use self::vocabulary::is_constraint;
 use super::algebra::{Algebra, Term, TermId};
-use super::options::ExtraKeys;
 use super::report::{Place, Report};
 use crate::error::{Error, ErrorKind};
+use crate::options::ExtraKeys;
 
 /// Gives the term of the first root, or of the subschema that the reference `start` leads to.
 pub(super) fn read<'a>(

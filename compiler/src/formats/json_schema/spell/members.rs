@@ -6,8 +6,8 @@ use crate::error::Error;
 use crate::formats::json_schema::algebra::{
     ConstantId, Doubt, ObjectShape, Property, Stop, TermId,
 };
-use crate::formats::json_schema::options::KeyOrder;
 use crate::grammar::{ExprId, Grammar};
+use crate::options::KeyOrder;
 
 /// Each name whose place is free doubles the states: so many are tracked for convenience,
 const FEW_FREE: usize = 4;

@@ -26,13 +26,13 @@ use super::algebra::{
     Stop, StringShape, TermId, Values,
 };
 use super::guidance::Guidance;
-use super::options::{JsonOptions, KeyOrder};
 use super::report::{Place, Report};
 use super::style::{Kind, Manner};
 use crate::error::{Error, ErrorKind};
 use crate::formats::dispatch;
 use crate::formats::markers::Markers;
 use crate::grammar::{ExprId, Grammar, RuleId};
+use crate::options::{JsonOptions, KeyOrder};
 use crate::regular::Language;
 use crate::source::Span;
 

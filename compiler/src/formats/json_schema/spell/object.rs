@@ -11,8 +11,8 @@ use super::members::{Member, Members, Rivals};
 use super::notation::Key;
 use crate::error::Error;
 use crate::formats::json_schema::algebra::{ObjectShape, Problem, RivalNames, Stop};
-use crate::formats::json_schema::options::KeyOrder;
 use crate::grammar::{ExprId, Grammar};
+use crate::options::KeyOrder;
 
 /// The most states beyond those that the members need once each.
 const MOST_EXTRA_STATES: usize = 30_000;

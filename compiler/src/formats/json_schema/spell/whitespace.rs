@@ -3,10 +3,10 @@
 use super::rule;
 use crate::error::Error;
 use crate::formats::json_schema::guidance::Guidance;
-use crate::formats::json_schema::options::Whitespace;
 use crate::formats::json_schema::style::{Containers, Style};
 use crate::grammar::{ExprId, Grammar};
 use crate::limits::Budget;
+use crate::options::Whitespace;
 use crate::regular::Language;
 use crate::source::Span;
 

@@ -1,12 +1,12 @@
 //! The options of a compile.
 
+mod json;
+
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::Format;
-use crate::formats::gbnf::Dialect;
-use crate::formats::json_schema::JsonOptions;
+pub use self::json::{ExtraKeys, JsonOptions, KeyOrder, Whitespace};
 use crate::limits::{Budget, Cancel, Limits};
 
 /// How a grammar's text is read. These decide the language, and an artifact records them.
@@ -35,6 +35,39 @@ pub struct GrammarOptions {
     /// How a list of tools is compiled.
     #[cfg_attr(feature = "cli", command(flatten))]
     pub tools: ToolOptions,
+}
+
+/// The language that a grammar is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Format {
+    /// GBNF, as llama.cpp and XGrammar read it.
+    Gbnf,
+    /// JSON Schema, drafts 4 to 2020-12.
+    JsonSchema,
+    /// A regular expression that the whole text must match.
+    Regex,
+    /// Lark, as Lark and llguidance read it.
+    Lark,
+    /// Free text with tagged parts, as vLLM and SGLang describe tool calls.
+    StructuralTag,
+}
+
+/// Whose reading to follow where llama.cpp and XGrammar read the same GBNF differently.
+/// What only one of them accepts is accepted either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Dialect {
+    /// `\x` takes two digits, and the last definition of a rule wins.
+    #[default]
+    LlamaCpp,
+    /// `\x` takes every digit that follows, a rule may be defined only once, and in the `regex`
+    /// format `.` matches a line break.
+    Xgrammar,
 }
 
 /// With a `tool_format`, the source is a list of tools, and its language is a model's calls to them.
