@@ -11,7 +11,14 @@ from contextlib import contextmanager
 from typing import Unpack
 from weakref import WeakSet
 
-from cfgzip_rs._compile import Format, GrammarOptions, InMemory, Limits, read_grammar
+from cfgzip_rs._compile import (
+    Format,
+    GrammarOptions,
+    InMemory,
+    Limits,
+    issue_warnings,
+    read_grammar,
+)
 from cfgzip_rs._errors import ArtifactError, CancelledError
 from cfgzip_rs._folder import Folder
 from cfgzip_rs._native import BUILD, Artifact, Grammar, Vocabulary, compile_grammar
@@ -63,7 +70,9 @@ class Cache:
         if isinstance(grammar, os.PathLike):
             raise TypeError("give the grammar's text: a file can refer to others, which can change")
         read = read_grammar(grammar, format, options, limits)
-        artifact, _ = self._obtain(read, limits, timeout, cancel)
+        artifact, is_new = self._obtain(read, limits, timeout, cancel)
+        if is_new:
+            issue_warnings(artifact)
         return artifact
 
     def add(self, artifact: Artifact) -> None:

@@ -21,6 +21,7 @@ from cfgzip_rs import (
     Cache,
     CancelledError,
     GrammarError,
+    GrammarWarning,
     Limits,
     Vocabulary,
     _cache,
@@ -66,6 +67,24 @@ def test_another_build_does_not_find_an_entry(
     assert has(Cache(BYTES, tmp_path), numbered(0))
     monkeypatch.setattr(_cache, "BUILD", _native.BUILD[::-1])
     assert not has(Cache(BYTES, tmp_path), numbered(0))
+
+
+def test_a_warning_is_issued_by_the_call_that_compiles() -> None:
+    cache = Cache(BYTES)
+    with pytest.warns(GrammarWarning, match="shoe-size") as issued:
+        for _ in range(2):
+            cache.compile({"type": "string", "format": "shoe-size"})
+    assert [warning.filename for warning in issued] == [__file__]
+
+
+def test_an_artifact_for_other_special_tokens_is_refused() -> None:
+    def vocabulary(*names: bytes) -> Vocabulary:
+        return Vocabulary.from_tokens([b"a", b"", *names], [1], special_ids=[2, 3])
+
+    ours, swapped = vocabulary(b"<x>", b"<y>"), vocabulary(b"<y>", b"<x>")
+    Cache(swapped).add(compile('root ::= "a"', ours))
+    with pytest.raises(ArtifactError, match="<x>"):
+        Cache(swapped).add(compile("root ::= <x>", ours))
 
 
 def test_json_is_known_by_its_value_but_order_and_spelling_count() -> None:
@@ -224,7 +243,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(tmp_path: Path) ->
 def test_a_fork_during_the_first_compile_for_a_vocabulary() -> None:
     # That compile spends nearly all its time on tables that later ones share.
     tokens = [b"%x" % (number * 0x9E3779B97F4A7C15 % 2**64) for number in range(300_000)]
-    cache = Cache(Vocabulary.from_tokens(tokens, [0]))
+    cache = Cache(Vocabulary.from_tokens([*tokens, *(bytes([byte]) for byte in range(256))], [0]))
     with ThreadPoolExecutor() as pool:
         pool.submit(cache.compile, numbered(0))
         time.sleep(0.02)

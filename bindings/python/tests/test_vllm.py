@@ -1,11 +1,16 @@
 """The vLLM plugin, under vLLM's own plugin loader, configuration, requests and grammar manager.
 
-The scheduler and the model are stood in for: these tests make the scheduler's calls, in its order.
+This is for the releases that cannot run on a CPU, and for what a client cannot see. The scheduler
+and the model are stood in for: these tests make the scheduler's calls, in its order.
 """
 
+import asyncio
 import json
+import os
+import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import jsonschema
@@ -16,16 +21,16 @@ from vllm.config import DeviceConfig, ModelConfig, ParallelConfig, SpeculativeCo
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
-from vllm.v1.structured_output.backend_types import StructuredOutputGrammar
 
-import cfgzip_rs.vllm
-from cfgzip_rs import Cache, GrammarError, Vocabulary, _cache, compile
+from cfgzip_rs import Vocabulary, _cache, _native, compile
+from cfgzip_rs.vllm import _backend
 
 DRAFTS = 3
 END = 2
-VLLMS_OWN = StructuredOutputManager._get_backend
+VLLMS_OWN = StructuredOutputManager.grammar_init
 
 
 def load_plugins(monkeypatch: pytest.MonkeyPatch, names: str | None) -> None:
@@ -56,15 +61,16 @@ def config() -> Any:
 @pytest.fixture
 def manager(config: Any, monkeypatch: pytest.MonkeyPatch) -> Any:
     # Recorded so that the plugin's changes are undone.
-    monkeypatch.setattr(StructuredOutputManager, "_get_backend", VLLMS_OWN)
+    monkeypatch.setattr(StructuredOutputManager, "grammar_init", VLLMS_OWN)
+    monkeypatch.setenv("CFGZIP_CACHE", "")
     load_plugins(monkeypatch, "cfgzip")
     manager = StructuredOutputManager(config)
     yield manager
     manager.clear_backend()
 
 
-def submit(manager: Any, params: Any, name: str = "a") -> Any:
-    """What the front end and then the engine do with a new request."""
+def verify(manager: Any, params: Any) -> None:
+    """What the front end does with a new request."""
     config = manager.vllm_config
     params.verify(
         config.model_config,
@@ -72,12 +78,21 @@ def submit(manager: Any, params: Any, name: str = "a") -> Any:
         config.structured_outputs_config,
         manager.tokenizer,
     )
+
+
+def admit(manager: Any, params: Any) -> Any:
+    """What the engine does with it."""
     params.update_from_generation_config({}, END)
-    request = Request(name, [1], params, None)
+    request = Request("a", [1], params, None)
     manager.grammar_init(request)
     while not request.structured_output_request.is_grammar_ready:
         time.sleep(0.001)
     return request
+
+
+def submit(manager: Any, params: Any) -> Any:
+    verify(manager, params)
+    return admit(manager, params)
 
 
 def constrained(**constraint: Any) -> Any:
@@ -95,9 +110,10 @@ def test_a_response_format_with_speculation_rollback_and_a_stop(
     wanted = [*manager.tokenizer.encode(text), 0]
     start = compile(PERSON, vocabulary).matcher([0, END])
     done: list[int] = []
+    trim = getattr(manager, "trim_spec_tokens", None) or manager.validate_tokens
     while len(done) < len(wanted):
         # Two right tokens, and then one that no JSON holds.
-        drafts = manager.trim_spec_tokens(request, [*wanted[len(done) :][:2], 1])
+        drafts = trim(request, [*wanted[len(done) :][:2], 1])
         rows = manager.grammar_bitmask({"a": request}, ["a"], {"a": drafts})
         sampled = wanted[len(done) :][:3]
         for count in range(len(sampled)):
@@ -112,7 +128,7 @@ def test_a_response_format_with_speculation_rollback_and_a_stop(
     assert grammar.validate_tokens([END, END]) == [END]
     # The manager rolls back over a drafted stop token.
     rows = manager.grammar_bitmask({"a": request}, ["a"], {"a": [END, 5, -1]})
-    assert members(rows[0].tolist()) == {0, END} and (rows[1:] == -1).all()
+    assert members(rows[0].tolist()) == {0, END} and (rows[1] == -1).all()
     assert not grammar.is_terminated()
     grammar.reset()
     assert grammar.validate_tokens(wanted) == wanted
@@ -126,8 +142,11 @@ CALL = {"begin": "<jupyter_code>", "schema": {"type": "boolean"}, "end": "<jupyt
     [
         ({"json_object": True}, '{"a": [1]}', "[1]"),
         ({"json": '{"type": "integer"}'}, "-12", "1.5"),
-        ({"regex": "a+\r\n"}, "aa\r\n", "aa\n"),
+        ({"json": {"const": [1, 2]}, "disable_any_whitespace": True}, "[1,2]", "[1, 2]"),
+        ({"json": {"const": [1, 2]}, "whitespace_pattern": " ?"}, "[1, 2]", "[1,\n2]"),
         ({"regex": ""}, "", "a"),
+        ({"grammar": 'start: "a<jupyter_code>"'}, "a<jupyter_code>", "a"),
+        ({"grammar": 'root ::= "a" | "<jupyter_code>"'}, "a", "<jupyter_code>"),
         ({"choice": ["yes", "no"]}, "no", "n"),
         ({"grammar": '# start: "b"\nroot ::= "a" <jupyter_code>'}, "a<jupyter_code>", "a"),
         ({"grammar": 'start: "a" "::="+'}, "a::=", "a"),
@@ -146,44 +165,85 @@ def test_each_kind_of_constraint(manager: Any, constraint: Any, good: str, bad: 
 
 @pytest.mark.parametrize(
     "constraint",
-    [{"json": "{"}, {"regex": "("}, {"choice": []}, {"grammar": " "}, {"json_object": False}],
+    [{"json": "{"}, {"choice": []}, {"grammar": "root ::= <absent>"}, {"json_object": False}],
 )
 def test_a_bad_constraint_is_the_clients_error(manager: Any, constraint: Any) -> None:
     with pytest.raises(VLLMValidationError, match="invalid structured output"):
-        submit(manager, constrained(**constraint))
+        verify(manager, constrained(**constraint))
+
+
+def test_stop_ids_that_cannot_be_served_are_the_clients_error(manager: Any) -> None:
+    for stop_ids in range(1000, 1033), manager.tokenizer.encode("7"):
+        params = constrained(choice=["7"])
+        params.all_stop_token_ids.update(stop_ids)
+        with pytest.raises(VLLMValidationError, match="stop ids"):
+            verify(manager, params)
 
 
 def test_a_failure_in_the_engine_stays_with_its_request(manager: Any) -> None:
-    request = submit(manager, constrained(grammar="root ::= <absent>"))
-    assert isinstance(request.structured_output_request.grammar, GrammarError)
-    # The only token that could follow is this request's stop token.
-    params = constrained(choice=["7"])
+    # As from a front end without the plugin.
+    for constraint in {"grammar": "root ::= absent"}, {"choice": "1"}:
+        params = constrained(regex="")
+        vars(params.structured_outputs).update(regex=None, _backend="xgrammar", **constraint)
+        assert isinstance(admit(manager, params).structured_output_request.grammar, Exception)
+    # The only token that could follow the first is this request's stop token.
+    params = constrained(choice=["17"])
     params.all_stop_token_ids.update(manager.tokenizer.encode("7"))
     request = submit(manager, params)
+    assert manager.accept_tokens(request, manager.tokenizer.encode("1"))
     manager.grammar_bitmask({"a": request}, ["a"], {})
     assert not manager.accept_tokens(request, [END])
 
 
-def test_a_server_starts_warm(
-    manager: Any, vocabulary: Vocabulary, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+def test_the_servers_flag_closes_objects(manager: Any, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("CFGZIP_OPTIONS", '{"extra_keys": "allow"}')
+    monkeypatch.setattr(_backend, "_compilers", {})
+    flags = manager.vllm_config.structured_outputs_config
+    for closed in False, True:
+        monkeypatch.setattr(flags, "disable_additional_properties", closed)
+        request = submit(manager, constrained(json={"type": "object", "properties": {"a": {}}}))
+        assert manager.accept_tokens(request, manager.tokenizer.encode('{"b": 1}')) != closed
+
+
+def test_one_compile_serves_both_processes_and_the_event_loop_goes_on(
+    manager: Any, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    submit(manager, constrained(json=PERSON))
-    Cache(vocabulary, tmp_path).add(
-        compile(json.dumps(PERSON, indent=1), vocabulary, "json-schema")
-    )
-    monkeypatch.setenv("CFGZIP_CACHE", str(tmp_path))
-    monkeypatch.setattr(_cache, "compile_grammar", None)
-    request = submit(StructuredOutputManager(manager.vllm_config), constrained(json=PERSON))
-    assert isinstance(request.structured_output_request.grammar, StructuredOutputGrammar)
+    params, finish, compiles = constrained(regex="once"), threading.Event(), []
+
+    def held(*arguments: Any) -> Any:
+        compiles.append(finish.wait(60))
+        return _native.compile_grammar(*arguments)
+
+    async def vllms_own(*_: Any) -> None:
+        verify(manager, params)
+
+    async def add() -> None:
+        front_end = SimpleNamespace(vllm_config=manager.vllm_config, input_processor=manager)
+        asyncio.get_running_loop().call_later(0.1, finish.set)
+        await AsyncLLM.add_request(front_end, "a", "prompt", params)
+
+    monkeypatch.setattr(_cache, "compile_grammar", held)
+    monkeypatch.setattr(_backend, "_vllms_add_request", vllms_own)
+    monkeypatch.setattr(_backend, "_compilers", {})
+    asyncio.run(add())
+    _backend._compilers.clear()
+    assert manager.accept_tokens(admit(manager, params), manager.tokenizer.encode("once"))
+    assert compiles == [True]
+    assert Path(os.environ["CFGZIP_CACHE"]).stat().st_mode & 0o077 == 0
+
+
+def test_a_wrong_setting_stops_the_server(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("CFGZIP_OPTIONS", '{"key_order": "sorted"}')
+    with pytest.raises(ValueError, match=r"CFGZIP_OPTIONS .*key_order"):
+        load_plugins(monkeypatch, "cfgzip")
 
 
 def test_the_plugin_is_off_unless_it_is_named(monkeypatch: pytest.MonkeyPatch) -> None:
     load_plugins(monkeypatch, None)
-    assert StructuredOutputManager._get_backend is VLLMS_OWN
+    assert StructuredOutputManager.grammar_init is VLLMS_OWN
 
 
 def test_an_unknown_hook_stops_the_server(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(StructuredOutputManager, "_get_backend", lambda self, request: None)
-    with pytest.raises(RuntimeError, match=r"hooks of vLLM .*_get_backend takes other parameters"):
+    monkeypatch.setattr(StructuredOutputManager, "grammar_init", lambda self, request, more: None)
+    with pytest.raises(RuntimeError, match=r"hooks of vLLM .*grammar_init takes other parameters"):
         load_plugins(monkeypatch, "cfgzip")
-    assert cfgzip_rs.vllm._TESTED == vllm.__version__

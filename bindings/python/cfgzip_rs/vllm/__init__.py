@@ -1,28 +1,30 @@
 """The plugin that makes cfgzip vLLM's structured-output backend. `VLLM_PLUGINS=cfgzip` enables it.
 
-vLLM has no registry of backends, so this replaces two of its private methods.
+vLLM has no registry of backends, so this replaces three of its methods.
 """
 
+import atexit
 import importlib
 import inspect
 import os
+import shutil
+import tempfile
+from fnmatch import fnmatchcase
 from typing import Any
+
+from cfgzip_rs._serving.settings import FOLDER_VARIABLE
 
 __all__ = ["register"]
 
-_TESTED = "0.35.0"
-_TYPES = "vllm.v1.structured_output.backend_types"
-# The parameters of every method that the plugin replaces or implements.
+_TESTED = "0.32 to 0.36"
+# The parameters of every method that the plugin replaces or implements. "*" stands for any more.
 _CONTRACT = {
-    ("vllm.v1.structured_output", "StructuredOutputManager"): {"_get_backend": "backend_name"},
+    ("vllm.v1.engine.async_llm", "AsyncLLM"): {"add_request": "request_id prompt params *"},
+    ("vllm.v1.structured_output", "StructuredOutputManager"): {"grammar_init": "request"},
     ("vllm.sampling_params", "SamplingParams"): {
         "_validate_structured_outputs": "model_config structured_outputs_config tokenizer"
     },
-    (_TYPES, "StructuredOutputBackend"): {
-        "compile_grammar": "request_type grammar_spec stop_token_ids",
-        "destroy": "",
-    },
-    (_TYPES, "StructuredOutputGrammar"): {
+    ("vllm.v1.structured_output.backend_types", "StructuredOutputGrammar"): {
         "accept_tokens": "request_id tokens",
         "validate_tokens": "tokens",
         "rollback": "num_tokens",
@@ -42,11 +44,15 @@ def register() -> None:
             version = importlib.import_module("vllm").__version__
             raise RuntimeError(
                 f"cfgzip does not recognise the structured-output hooks of vLLM {version}:"
-                f" {difference}. It was tested with vLLM {_TESTED}. Install that, upgrade"
+                f" {difference}. It was tested with vLLM {_TESTED}. Install one of those, upgrade"
                 " cfgzip-rs, or take cfgzip out of VLLM_PLUGINS."
             )
     from cfgzip_rs.vllm._backend import install
 
+    if not os.environ.get(FOLDER_VARIABLE):
+        # The processes that this one starts inherit it, and so share each compile.
+        os.environ[FOLDER_VARIABLE] = folder = tempfile.mkdtemp(prefix="cfgzip-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
     install()
 
 
@@ -58,8 +64,8 @@ def _difference(module: str, name: str, methods: dict[str, str]) -> str | None:
     for method, parameters in methods.items():
         if not hasattr(found, method):
             return f"{name} has no {method}"
-        signature = inspect.signature(getattr(found, method))
-        if list(signature.parameters)[1:] != parameters.split():
+        _, *taken = inspect.signature(getattr(found, method)).parameters
+        if not fnmatchcase(" ".join(taken), parameters):
             return f"{name}.{method} takes other parameters"
     if new := set(getattr(found, "__abstractmethods__", ())) - set(methods):
         return f"{name} also needs {', '.join(sorted(new))}"
