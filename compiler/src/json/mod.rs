@@ -100,10 +100,6 @@ impl<'d> Value<'d> {
         Self { index, ..self }
     }
 
-    pub fn document(self) -> &'d Document {
-        self.document
-    }
-
     /// Tells the values of one document apart. A value's children have greater ids.
     pub fn id(self) -> u32 {
         self.index

@@ -33,7 +33,7 @@ fn a_refusal_names_the_keyword_its_place_and_a_way_out() {
         (r#"{"$ref": "a.json"}"#, UndefinedRule, "$ref", "not read from a file"),
         (r##"{"$ref": "#/properties/fild"}"##, UndefinedRule, "$ref", "refer to \"field\""),
         (r#"{"type": "int"}"#, Syntax, "type", "write \"integer\""),
-        (r#"{"required": true}"#, Syntax, "required", "an array of property names"),
+        (r#"{"required": "a"}"#, Syntax, "required", "an array of property names"),
         (r#"{"maxLength": "5"}"#, Syntax, "maxLength", "a whole number"),
         (r#"{"pattern": "("}"#, Syntax, "pattern", "option `lenient`"),
     ] {
@@ -85,6 +85,12 @@ fn each_warning_has_a_near_miss_that_is_quiet() {
             r#"{"minLength": 1, "x-maxLength": 1}"#,
         ),
         ("unconstrained-schema", r#"{"name": "a"}"#, r#"{"title": "a"}"#),
+        (
+            "unconstrained-schema",
+            r#"{"items": {"name": {"type": "string"}}}"#,
+            r#"{"items": {"default": {"type": "string"}, "x-ui": {"type": "string"}}}"#,
+        ),
+        ("unknown-format", r#"{"format": "emoji"}"#, r#"{"format": "emoji", "pattern": "🦉"}"#),
         ("ignored-keyword", &draft4(r#""const": 1"#), &draft4(r#""enum": [1]"#)),
         (
             "unsatisfiable-schema",
@@ -115,6 +121,35 @@ fn each_warning_has_a_near_miss_that_is_quiet() {
             "{loud}"
         );
         assert_eq!(warnings(quiet, &options), [], "{quiet}");
+    }
+}
+
+#[test]
+fn an_unknown_format_suggests_a_near_one() {
+    for (name, help) in [
+        ("datetime", "\"date-time\""),
+        ("UUID", "\"uuid\""),
+        ("url", "\"uri\""),
+        ("emial", "\"email\""),
+        ("name", "`pattern`"),
+    ] {
+        let source = Source::new("schema.json", format!(r#"{{"format": "{name}"}}"#));
+        let artifact = cfgzip::compile(&source, &Vocabulary::bytes(), &options(|_| ())).unwrap();
+        let found = artifact.warnings()[0].help.as_ref().unwrap();
+        assert!(found.contains(help), "{name}: {found}");
+    }
+}
+
+#[test]
+fn forgetting_properties_is_an_error() {
+    for schema in [
+        r#"{"name": {"type": "string"}}"#,
+        r#"{"type": "object", "required": ["title"], "title": {"enum": ["a"]}}"#,
+        r#"{"name": "f", "parameters": {"city": {"type": ["string", "null"]}}}"#,
+        r#"{"type": "structural_tag", "format": {"json_schema": {"a": {"type": "string"}}}}"#,
+    ] {
+        let error = compile(schema, &options(|_| ())).unwrap_err();
+        assert!(error.message().contains("as if `properties` were forgotten"), "{error}");
     }
 }
 
@@ -179,5 +214,41 @@ fn files_resolve_only_inside_the_schemas_folder() {
         ["../outside.json", "%2e%2e/outside.json", "link.json", "parts", absolute.to_str().unwrap()]
     {
         assert_eq!(refer(reference).unwrap_err().kind(), ErrorKind::UndefinedRule, "{reference}");
+    }
+}
+
+#[test]
+fn a_reference_is_read_from_the_address_in_its_id() {
+    let top = tempfile::tempdir().unwrap();
+    fs::create_dir(top.path().join("sub")).unwrap();
+    for (path, schema) in [
+        ("y.json", r#"{"const": 1}"#),
+        ("sub/y.json", r#"{"const": 2}"#),
+        ("sub/é z.json", r#"{"$id": "https://a.example/s/sub/z.json", "$ref": "../y.json"}"#),
+    ] {
+        fs::write(top.path().join(path), schema).unwrap();
+    }
+    for (schema, only) in [
+        (r#"{"$ref": "y.json"}"#, "1"),
+        (r#"{"$id": "sub/x.json", "$ref": "y.json"}"#, "2"),
+        (r#"{"allOf": [{"$id": "sub/", "$ref": "./y.json"}]}"#, "2"),
+        (r#"{"$ref": "sub/é z.json"}"#, "1"),
+        (r#"{"$id": "urn:a", "$ref": "y.json"}"#, "1"),
+        (r#"{"id": "https://a.example/s/x.json", "$ref": "sub/y.json"}"#, "2"),
+        (
+            r#"{"$id": "https://a.example/s/x.json", "$ref": "https://A.example/s/q/../sub/y.json"}"#,
+            "2",
+        ),
+        (
+            r#"{"$ref": "http://b.example/q/../c", "$defs": {"c": {"$id": "http://b.example/c", "const": 2}}}"#,
+            "2",
+        ),
+    ] {
+        let (path, options) = (top.path().join("main.json"), CompileOptions::default());
+        fs::write(&path, schema).unwrap();
+        let recognizer = Recognizer::new(&Source::read(path, &options.limits).unwrap(), &options);
+        let sample =
+            recognizer.unwrap_or_else(|error| panic!("{schema}: {error}")).sample(0).unwrap();
+        assert!(sample.starts_with(only.as_bytes()), "{schema}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod extra_keys;
 mod findings;
+mod formats;
 mod oracle;
 mod scale;
 mod spellings;

@@ -273,8 +273,33 @@ fn unevaluated_properties_see_through_branches() {
 }
 
 #[test]
+fn a_property_may_require_itself_as_in_draft_3() {
+    check(
+        r##"{"required": true, "$defs": {"c": {"required": true}}, "properties": {
+            "a": {"required": true, "properties": {}}, "b": {"required": false}, "c": {"$ref": "#/$defs/c"}}}"##,
+        &[r#"{"a":{},"c":1}"#],
+        &[r#"{"a":{}}"#, r#"{"b":1,"c":1}"#],
+    );
+}
+
+#[test]
+fn a_keyword_that_is_null_is_absent_unless_null_is_its_value() {
+    check(
+        r#"{"$schema": "http://json-schema.org/draft-07/schema#", "$ref": null, "type": "string", "enum": null,
+            "items": null, "anyOf": null, "format": null, "minLength": null, "maxLength": 1}"#,
+        &[r#""a""#],
+        &["null", r#""ab""#],
+    );
+    check(r#"{"const": null, "type": null}"#, &["null"], &["1"]);
+}
+
+#[test]
 fn wrappers_are_unwrapped() {
     let schema = r##"{"$defs": {"n": {"type": "integer"}}, "$ref": "#/$defs/n"}"##;
+    let in_tag = |schema: &str| {
+        format!(r#"{{"type": "structural_tag", "format": {{"json_schema": {schema}}}}}"#)
+    };
+    check(&in_tag(r#"{"type": "function", "function": {"name": "f"}}"#), &["{}"], &["1"]);
     for wrapper in [
         r#"{"type": "function", "function": {"name": "f", "parameters": @}}"#,
         r#"{"type": "function", "name": "f", "parameters": @}"#,
@@ -288,12 +313,13 @@ fn wrappers_are_unwrapped() {
         r#"{"model": "m", "tools": [{"type": "function", "function": {"parameters": @}}]}"#,
         r#"[{"name": "f", "parameters": @}]"#,
     ] {
-        check(&wrapper.replace('@', schema), &["1"], &["null"]);
+        let wrapped = wrapper.replace('@', schema);
+        check(&wrapped, &["1"], &["null"]);
+        check(&in_tag(&wrapped), &["1"], &["null"]);
     }
     check(r#"{"type": "json_object"}"#, &[r#"{"a":1}"#], &["1"]);
     check(r#"{"type": "function", "function": {"name": "f"}}"#, &["{}"], &[r#"{"a":1}"#]);
     check(r#"{"type": "null", "parameters": {"type": "integer"}}"#, &["null"], &["1"]);
-    check(r#"{"text": {"type": "integer"}}"#, &["null"], &[]);
     for (wrapper, cause) in [
         (r#"[{"name": "f", "parameters": {}}, {"name": "g"}]"#, "this is a list of 2 tools"),
         (r#"{"name": "f", "parameters": "{}"}"#, "the schema is written inside a string"),

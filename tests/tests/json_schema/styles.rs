@@ -196,6 +196,8 @@ fn a_string_is_padded_only_with_what_its_reader_drops() {
     qwen(json!({"type": "string", "maxLength": 2}), &["\nab\n", ""], &["\n ab\n"]);
     qwen(json!({"type": "string", "not": {"const": "a"}}), &["\nb\n", "\na\n\n"], &["\na", "a\n"]);
     qwen(json!({"type": ["integer", "null"]}), &["\nnull\n", " 1 "], &[" null"]);
+    qwen(json!({"type": "boolean"}), &["\ntrue\n"], &[" true"]);
+    check(&tag("gemma", json!(true)), &["{ a: [ 1, 2 ], b: [ ] }"], &["{a:<|\"|><|\"|> ,b:1}"]);
     let minimax = tag("minimax_xml", one(json!({"enum": ["a"]})));
     check(&minimax, &[&call("minimax_xml", "a")], &[&call("minimax_xml", "\na")]);
 }

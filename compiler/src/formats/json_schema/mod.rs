@@ -32,43 +32,11 @@ pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
 }
 
 pub(super) fn parse_in(manner: Manner<'_>, context: &mut Context<'_>) -> Result<Grammar, Error> {
-    let Context { source, options, budget, .. } = *context;
-    let document = Document::parse(source, budget)?;
+    let document = Document::parse(context.source, context.budget)?;
     let mut grammar = Grammar::default();
-    let start = options.start.as_deref();
+    let start = context.options.start.as_deref();
     grammar.start = grammar.declare(start.unwrap_or("schema"), document.root().span());
-    let (text, implied);
-    let (source, schema) = match wrapper::unwrap(document.root()) {
-        Unwrapped::Schema(schema) => {
-            if start.is_none() && wrapper::is_likely_no_schema(schema) {
-                let message = "this has no keyword of JSON Schema, so it allows any JSON";
-                let help = "give the schema itself, or name its place with the option `start`";
-                let warning = Warning::new("unconstrained-schema", message).with_help(help);
-                context.warn(schema.span(), warning);
-            }
-            (source, schema)
-        }
-        Unwrapped::Quoted(_) | Unwrapped::SeveralTools(_) if start.is_some() => {
-            (source, document.root())
-        }
-        Unwrapped::Quoted(text) => {
-            return Err(Error::new(ErrorKind::Syntax, "the schema is written inside a string")
-                .with_help("write it as a JSON object")
-                .at(source.locate(text.span())));
-        }
-        Unwrapped::SeveralTools(list) => {
-            let message = format!("this is a list of {} tools", list.children().len());
-            return Err(Error::new(ErrorKind::Unsupported, message)
-                .with_help("name the model's family with the option `tool_format`")
-                .at(source.locate(list.span())));
-        }
-        Unwrapped::Implied(schema) => {
-            text = Source::new(source.name(), schema);
-            implied = Document::parse(&text, budget)?;
-            (&text, implied.root())
-        }
-    };
-    let body = lower_as(Role::Whole { start }, manner, context, &mut grammar, source, schema)?;
+    let body = unwrapped(Role::Whole { start }, manner, context, &mut grammar, document.root())?;
     grammar.define(grammar.start, body);
     Ok(grammar)
 }
@@ -89,17 +57,17 @@ pub(super) fn lower_in(
     grammar: &mut Grammar,
     schema: Value<'_>,
 ) -> Result<ExprId, Error> {
-    lower_as(Role::Part, manner, context, grammar, context.source, schema)
+    unwrapped(Role::Part, manner, context, grammar, schema)
 }
 
-/// Like [`lower_in`], but a schema that nothing satisfies is an error.
+/// Like [`lower_in`] for a schema in no wrapper. That nothing satisfies it is an error.
 pub(super) fn lower_whole(
     manner: Manner<'_>,
     context: &mut Context<'_>,
     grammar: &mut Grammar,
     schema: Value<'_>,
 ) -> Result<ExprId, Error> {
-    lower_as(Role::Whole { start: None }, manner, context, grammar, context.source, schema)
+    lower_as(Role::Whole { start: None }, manner, context, grammar, schema)
 }
 
 enum Role<'s> {
@@ -109,15 +77,64 @@ enum Role<'s> {
     Part,
 }
 
+/// Lowers the schema that `root` is, or that it wraps.
+fn unwrapped(
+    role: Role<'_>,
+    manner: Manner<'_>,
+    context: &mut Context<'_>,
+    grammar: &mut Grammar,
+    root: Value<'_>,
+) -> Result<ExprId, Error> {
+    let (source, has_start) = (context.source, matches!(role, Role::Whole { start: Some(_) }));
+    match wrapper::unwrap(root) {
+        Unwrapped::Schema(schema) => {
+            if !has_start && wrapper::is_likely_no_schema(schema) {
+                let message = "this has no keyword of JSON Schema, so it allows any JSON";
+                let help = match role {
+                    Role::Whole { .. } => {
+                        "give the schema itself, or name its place with the option `start`"
+                    }
+                    Role::Part => "give the schema itself",
+                };
+                let warning = Warning::new("unconstrained-schema", message).with_help(help);
+                context.warn(schema.span(), warning);
+            }
+            lower_as(role, manner, context, grammar, schema)
+        }
+        Unwrapped::Quoted(_) | Unwrapped::SeveralTools(_) if has_start => {
+            lower_as(role, manner, context, grammar, root)
+        }
+        Unwrapped::Quoted(text) => {
+            Err(Error::new(ErrorKind::Syntax, "the schema is written inside a string")
+                .with_help("write it as a JSON object")
+                .at(source.locate(text.span())))
+        }
+        Unwrapped::SeveralTools(list) => {
+            let message = format!("this is a list of {} tools", list.children().len());
+            let help = match role {
+                Role::Whole { .. } => "name the model's family with the option `tool_format`",
+                Role::Part => "give the schema of one",
+            };
+            Err(Error::new(ErrorKind::Unsupported, message)
+                .with_help(help)
+                .at(source.locate(list.span())))
+        }
+        Unwrapped::Implied(schema) => {
+            let source = &Source::new(source.name(), schema);
+            let context = &mut Context { source, findings: context.findings, ..*context };
+            Ok(grammar.absorb(parse_in(manner, context)?, root.span()))
+        }
+    }
+}
+
 fn lower_as(
     role: Role<'_>,
     manner: Manner<'_>,
     context: &mut Context<'_>,
     grammar: &mut Grammar,
-    source: &Source,
     schema: Value<'_>,
 ) -> Result<ExprId, Error> {
-    let (options, budget) = (context.options.json, context.budget);
+    let (source, options, budget) = (context.source, context.options.json, context.budget);
     let files = Files::gather(source, schema, budget)?;
     let markers = context.markers();
     let mut report = Report::new(context.findings, options.lenient, budget);

@@ -1,6 +1,6 @@
 //! Finds the schema inside the wrappers that chat APIs put around it.
 
-use super::read::is_constraint;
+use super::read::{is_constraint, is_stray_schema};
 use crate::json::Value;
 
 /// The keys that lead to a further wrapper, to a list of tools, and to the schema.
@@ -75,15 +75,18 @@ pub(crate) fn unwrap(root: Value<'_>) -> Unwrapped<'_> {
     }
 }
 
-/// Whether `schema` allows any value, though it holds more than annotations.
+/// Whether `schema` allows any value, though it holds more than annotations. Properties that lack
+/// their `properties` are reported when they are read.
 pub(super) fn is_likely_no_schema(schema: Value<'_>) -> bool {
-    !has_constraint(schema) && schema.members().any(|(name, _)| !ANNOTATIONS.contains(&name))
+    !has_constraint(schema)
+        && schema.members().any(|(name, value)| !ANNOTATIONS.contains(&name) && !value.is_null())
+        && !schema.members().any(|(name, value)| is_stray_schema(name, value))
 }
 
 fn has_constraint(value: Value<'_>) -> bool {
     value
         .members()
-        .any(|(name, value)| is_constraint(name) && !(name == "format" && value.is_object()))
+        .any(|(name, value)| is_constraint(name, value) && !(name == "format" && value.is_object()))
 }
 
 fn is_tool_list(value: Value<'_>) -> bool {

@@ -13,6 +13,9 @@ use crate::source::{Source, Span};
 
 impl Lowering<'_, '_> {
     pub fn json_schema(&mut self, node: Field<'_>) -> Result<ExprId, Error> {
+        if let Some(&known) = self.known_schemas.get(node.written()) {
+            return Ok(known);
+        }
         let style = node.get("style").map(style_named).transpose()?.flatten();
         let excludes = node.list("excludes")?.into_iter().map(non_empty);
         let excludes = &excludes.collect::<Result<Vec<_>, _>>()?;
@@ -21,7 +24,10 @@ impl Lowering<'_, '_> {
         if node.flag("any_order", false)? {
             options.json.key_order = KeyOrder::Any;
         }
-        self.schema(node, "json_schema", Manner { style, excludes, longest_gap }, &options)
+        let manner = Manner { style, excludes, longest_gap };
+        let call = self.schema(node, "json_schema", manner, &options)?;
+        self.known_schemas.insert(node.written().into(), call);
+        Ok(call)
     }
 
     pub fn qwen_parameters(&mut self, node: Field<'_>) -> Result<ExprId, Error> {

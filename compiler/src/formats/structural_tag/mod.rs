@@ -39,6 +39,9 @@ struct Lowering<'l, 'c> {
     grammar: Grammar,
     /// By what they exclude.
     free_texts: FxHashMap<Vec<String>, ExprId>,
+    /// By the text of their nodes. A tool has a tag for each way to call it, and tools that are not
+    /// strict all have one schema.
+    known_schemas: FxHashMap<String, ExprId>,
 }
 
 pub(super) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
@@ -72,7 +75,8 @@ pub(super) fn parse_around(
         nodes.push((node, kind, parts, ends));
     }
 
-    let mut lowering = Lowering { context, schemas, grammar, free_texts: FxHashMap::default() };
+    let (free_texts, known_schemas) = Default::default();
+    let mut lowering = Lowering { context, schemas, grammar, free_texts, known_schemas };
     let mut exprs = FxHashMap::default();
     for (node, kind, parts, ends) in nodes.into_iter().rev() {
         let parts: Vec<_> = parts.iter().map(|part| exprs[&part.value.id()]).collect();

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::expand::{Cases, Shape};
-use super::{Algebra, Constant, ConstantId, Stop};
+use super::{Algebra, Constant, ConstantId, Stop, Verdict};
 use crate::json::Decimal;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +57,9 @@ pub(crate) struct NumberShape {
     pub upper: Option<Bound>,
     /// Each with whether the number must be its multiple, or must not be.
     pub divisors: Vec<(Divisor, bool)>,
+    /// The numbers that some validator may accept, if validators differ. All these are taken out
+    /// of a negation.
+    pub disputed: Option<Rc<NumberShape>>,
 }
 
 impl NumberShape {
@@ -72,6 +75,17 @@ impl NumberShape {
     pub fn only_integer(&self) -> Option<&Decimal> {
         let bound = self.lower.as_ref().filter(|_| self.lower == self.upper)?;
         Some(&bound.value).filter(|value| value.is_integer() && self.contains(value))
+    }
+
+    pub fn judge(&self, number: &Decimal) -> Verdict {
+        match self.contains(number) {
+            false if self.widest().contains(number) => Verdict::Disputed,
+            is_member => is_member.into(),
+        }
+    }
+
+    fn widest(&self) -> &Self {
+        self.disputed.as_deref().unwrap_or(self)
     }
 
     pub fn contains(&self, number: &Decimal) -> bool {
@@ -111,7 +125,11 @@ impl NumberShape {
         }
         let lower = Bound::tighter(&self.lower, &other.lower, Ordering::Greater);
         let upper = Bound::tighter(&self.upper, &other.upper, Ordering::Less);
-        let shape = Self { lower, upper, divisors };
+        let disputed = match self.disputed.is_some() || other.disputed.is_some() {
+            true => Some(Rc::new(self.widest().meet(other.widest())?)),
+            false => None,
+        };
+        let shape = Self { lower, upper, divisors, disputed };
         let is_empty = match (&shape.lower, &shape.upper) {
             (Some(lower), Some(upper)) if lower.value >= upper.value => {
                 !shape.contains(&lower.value)
@@ -129,16 +147,17 @@ impl Shape for NumberShape {
     }
 
     fn subtract(self: &Rc<Self>, other: &Rc<Self>, algebra: &mut Algebra<'_>) -> Cases<Self> {
-        if self.intersect(other, algebra)?.is_none() {
+        let other = other.widest();
+        if self.widest().intersect(other, algebra)?.is_none() {
             return Ok(vec![self.clone()]);
         }
         let any = Self::default;
         let below = other.lower.iter().map(|bound| Self { upper: Some(bound.opposite()), ..any() });
         let above = other.upper.iter().map(|bound| Self { lower: Some(bound.opposite()), ..any() });
-        let between = other.divisors.iter().map(|&(divisor, wanted)| Self {
-            divisors: vec![(divisor, !wanted)],
-            ..(**other).clone()
-        });
+        let between = other
+            .divisors
+            .iter()
+            .map(|&(divisor, wanted)| Self { divisors: vec![(divisor, !wanted)], ..other.clone() });
         Ok(below.chain(above).chain(between).filter_map(|x| self.meet(&x)).map(Rc::new).collect())
     }
 

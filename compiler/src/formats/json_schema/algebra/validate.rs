@@ -101,7 +101,7 @@ impl Algebra<'_> {
             (Term::Disputed(..), _) => Verdict::Disputed,
             (Term::Types(types), constant) => types.has(constant.types()).into(),
             (Term::Constants { sorted, .. }, _) => sorted.binary_search(&id).is_ok().into(),
-            (Term::Number(shape), Constant::Number(number)) => shape.contains(number).into(),
+            (Term::Number(shape), Constant::Number(number)) => shape.judge(number),
             (Term::String(shape), Constant::String(text)) => shape.judge(id, text),
             (Term::Array(shape), Constant::Array(items)) => {
                 let mut verdict = Verdict::from(within(items.len() as u64, shape.min, shape.max));

@@ -1,9 +1,11 @@
 //! The files that a schema refers to. Only its own folder and those below it are ever read.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::scopes::Scopes;
 use super::uri;
 use crate::error::Error;
 use crate::formats::json_schema::report::Place;
@@ -15,8 +17,10 @@ use crate::source::Source;
 #[derive(Default)]
 pub(crate) struct Files {
     others: Vec<(Source, Document)>,
-    /// For a file and an address in it: the file there, or why it cannot be read.
-    links: FxHashMap<(usize, String), Result<usize, Error>>,
+    /// The address of each file. A text that is in no file has none.
+    addresses: Vec<Rc<str>>,
+    /// For a file and an absolute address in it: the file there, or why it cannot be read.
+    links: FxHashMap<(usize, Rc<str>), Result<usize, Error>>,
 }
 
 impl Files {
@@ -29,7 +33,8 @@ impl Files {
         };
         let top = path.parent().unwrap_or(&path).to_owned();
         let mut known = FxHashMap::from_iter([(path.clone(), Ok(0))]);
-        let mut queue = vec![(0, path, addresses(schema))];
+        files.addresses.push(uri::of_file(&path));
+        let mut queue = vec![(0, path, referenced(schema, files.address(0), budget)?)];
         let mut bytes = 0;
         while let Some((from, path, wanted)) = queue.pop() {
             for (address, relative) in wanted {
@@ -41,11 +46,10 @@ impl Files {
                     let source = source.read_referenced(shown, &budget.limits)?;
                     bytes += source.text().len() as u64;
                     let document = Document::parse(&source, budget)?;
-                    queue.push((
-                        files.others.len() + 1,
-                        target.clone(),
-                        addresses(document.root()),
-                    ));
+                    let address = uri::of_file(target);
+                    let wanted = referenced(document.root(), address.clone(), budget)?;
+                    queue.push((files.others.len() + 1, target.clone(), wanted));
+                    files.addresses.push(address);
                     files.others.push((source, document));
                     Ok(files.others.len())
                 });
@@ -64,23 +68,51 @@ impl Files {
         all.enumerate().map(|(file, (source, value))| Place { file, source, value }).collect()
     }
 
-    pub(super) fn link(&self, from: usize, address: &str) -> Option<Result<usize, Error>> {
-        self.links.get(&(from, address.to_owned())).cloned()
+    pub(super) fn address(&self, file: usize) -> Rc<str> {
+        self.addresses.get(file).cloned().unwrap_or_else(|| "text:/schema".into())
+    }
+
+    pub(super) fn link(&self, from: usize, address: &Rc<str>) -> Option<Result<usize, Error>> {
+        self.links.get(&(from, address.clone())).cloned()
     }
 }
 
-/// Each address in a document that may be a file, with its path from the document's folder.
-fn addresses(schema: Value<'_>) -> Vec<(String, String)> {
-    let id = ["$id", "id"].iter().find_map(|name| schema.get(name)?.as_str());
-    let published_folder = id.and_then(|id| Some(&id[..=id.rfind('/')?]));
-    let address = |value: Value<'_>| {
-        let (address, _) =
-            uri::split_fragment(value.as_str().filter(|_| value.name() == Some("$ref"))?);
-        let is_absolute = uri::has_scheme(address);
-        let relative = if is_absolute { address.strip_prefix(published_folder?)? } else { address };
-        (!relative.is_empty()).then(|| (address.to_owned(), uri::decode(relative)))
+/// Each address that the file at `address` refers to, if it may be a file, with its path from
+/// that file's folder.
+fn referenced(
+    root: Value<'_>,
+    address: Rc<str>,
+    budget: &Budget,
+) -> Result<Vec<(Rc<str>, String)>, Error> {
+    let (mut references, mut stack) = (Vec::new(), vec![root]);
+    while let Some(value) = stack.pop() {
+        stack.extend(value.children());
+        let text = value.as_str().filter(|_| value.name() == Some("$ref"));
+        let written = text.map(|text| uri::split_fragment(text).0).filter(|it| !it.is_empty());
+        references.extend(written.map(|written| (value, written)));
+    }
+    if references.is_empty() {
+        return Ok(Vec::new());
+    }
+    let scopes = Scopes::new(root, address.clone(), budget, drop)?;
+    // A file with an address on a server has its neighbours where that server has them.
+    let id = ["$id", "id"].iter().find_map(|name| root.get(name)?.as_str()).unwrap_or("");
+    let is_published = uri::has_scheme(id) || id.starts_with('/');
+    let origin = if is_published {
+        uri::resolve(&address, uri::split_fragment(id).0)
+    } else {
+        address.clone()
     };
-    schema.document().values().filter_map(address).collect()
+    let mut found = Vec::new();
+    for (keyword, written) in references {
+        let base = scopes.base(keyword);
+        budget.spend(200 + base.len() + written.len())?;
+        // An `id` of a draft that the file does not state is no base, but says where it is.
+        let from = if base == address && !uri::has_scheme(written) { &address } else { &origin };
+        let target = uri::resolve(&base, written);
+        found.extend(uri::path_between(from, &target).map(|path| (target, path)));
+    }
+    Ok(found)
 }
 
 /// The real path of the plain file at `relative` from the file `from`, if that is under `top`.

@@ -1,13 +1,17 @@
-//! The string formats, as regular languages.
+//! What each name of `format` stands for.
 //!
-//! Validators disagree at the edges of most formats. So each has two patterns: what all of them
-//! accept, which is generated, and what any of them may, which a negation avoids.
+//! Validators disagree at the edges of most formats. So each has two sets: what all of them
+//! accept, which is generated, and what any of them may, which a negation avoids. Many ignore a
+//! format that no draft has, so the second set of those is everything.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
-use crate::formats::json_schema::algebra::StringShape;
+use super::format_patterns::{self as of, INTERNATIONAL, POINTER, date, ipv4, ipv6, time, uri};
+use crate::formats::json_schema::algebra::{Bound, NumberShape, StringShape, Term};
+use crate::json::Decimal;
 use crate::regular::Language;
 
 const ANYTHING: &str = "[^]*";
@@ -18,15 +22,17 @@ const WITH_SCHEME: &str = "[A-Za-z][A-Za-z0-9+.-]*:[^]*";
 /// counted; a second leaves out parts that would cost many states for each character counted.
 type Format = (&'static str, fn() -> String, &'static str);
 
-const FORMATS: [Format; 23] = [
+const STRINGS: &[Format] = &[
     ("date", date, r"\d{4}-\d\d-\d\d"),
     ("time", time, r"\d\d:\d\d:\d\d[^]*"),
     ("date-time", || format!("{}[Tt]{}", date(), time()), r"\d{4}-\d\d-\d\d[Tt ][^]+"),
-    ("duration", duration, "[+-]?P[^]*"),
-    ("email", email, WITH_AT),
-    ("idn-email", email, WITH_AT),
-    ("hostname", hostname, r"[\w.-]+"),
-    ("idn-hostname", hostname, r"[\w.\x80-\u{10ffff}-]+"),
+    ("duration", of::duration, "[+-]?P[^]*"),
+    ("email", || of::email(true), WITH_AT),
+    ("email", || of::email(false), WITH_AT),
+    ("idn-email", || of::email(true), WITH_AT),
+    ("idn-email", || of::email(false), WITH_AT),
+    ("hostname", of::hostname, r"[\w.-]+"),
+    ("idn-hostname", of::hostname, r"[\w.\x80-\u{10ffff}-]+"),
     ("ipv4", ipv4, r"\d+(\.\d+){3}"),
     ("ipv6", ipv6, r"[\dA-Fa-f.]*:[\dA-Fa-f.:]*"),
     ("uri", || uri("", Some(ipv6()), false), WITH_SCHEME),
@@ -37,124 +43,126 @@ const FORMATS: [Format; 23] = [
     ("iri", || uri(INTERNATIONAL, None, false), WITH_SCHEME),
     ("iri-reference", || uri(INTERNATIONAL, Some(ipv6()), true), ANYTHING),
     ("iri-reference", || uri(INTERNATIONAL, None, true), ANYTHING),
-    ("uri-template", uri_template, ANYTHING),
+    ("uri-template", of::uri_template, ANYTHING),
     ("uuid", || r"[\dA-Fa-f]{8}(-[\dA-Fa-f]{4}){3}-[\dA-Fa-f]{12}".into(), r"[\dA-Fa-f-]{32,}"),
     ("json-pointer", || POINTER.into(), POINTER),
     ("relative-json-pointer", || format!(r"(0|[1-9]\d*)(#|{POINTER})"), r"\d[^]*"),
-    ("regex", regex, ANYTHING),
+    ("regex", of::regex, ANYTHING),
+    // pydantic's.
+    ("uuid1", || of::uuid(1), ANYTHING),
+    ("uuid3", || of::uuid(3), ANYTHING),
+    ("uuid4", || of::uuid(4), ANYTHING),
+    ("uuid5", || of::uuid(5), ANYTHING),
+    ("uuid6", || of::uuid(6), ANYTHING),
+    ("uuid7", || of::uuid(7), ANYTHING),
+    ("uuid8", || of::uuid(8), ANYTHING),
+    ("ipvanyaddress", || format!("{}|{}", ipv4(), ipv6()), ANYTHING),
+    ("ipv4interface", || of::ipv4_prefixed("?"), ANYTHING),
+    ("ipv6interface", || of::ipv6_prefixed("?"), ANYTHING),
+    ("ipvanyinterface", || [of::ipv4_prefixed("?"), of::ipv6_prefixed("?")].join("|"), ANYTHING),
+    ("ipv4network", of::ipv4_network, ANYTHING),
+    ("ipv6network", of::ipv6_network, ANYTHING),
+    ("ipvanynetwork", || [of::ipv4_network(), of::ipv6_network()].join("|"), ANYTHING),
+    ("name-email", of::name_email, ANYTHING),
+    ("multi-host-uri", of::multi_host_uri, ANYTHING),
+    ("fraction", || r"-?\d+(/[1-9]\d*|\.\d+)?".into(), ANYTHING),
+    ("base64", || of::base64("+/"), ANYTHING),
+    ("base64url", || of::base64("_-"), ANYTHING),
+    // OpenAPI's.
+    ("byte", || of::base64("+/"), ANYTHING),
+    // zod's.
+    ("cidrv4", || of::ipv4_prefixed(""), ANYTHING),
+    ("cidrv6", || of::ipv6_prefixed(""), ANYTHING),
+    ("cuid", || r"c[\da-z]{8,}".into(), ANYTHING),
+    ("cuid2", || r"[\da-z]+".into(), ANYTHING),
+    ("e164", || r"\+[1-9]\d{6,14}".into(), ANYTHING),
+    ("hex", || r"[\dA-Fa-f]*".into(), ANYTHING),
+    ("jwt", || r"eyJ[\w-]+\.[\w-]+\.[\w-]*".into(), ANYTHING),
+    ("ksuid", || r"[\dA-Za-z]{27}".into(), ANYTHING),
+    ("lowercase", || "[^A-Z]*".into(), ANYTHING),
+    ("mac", || r"[\dA-F]{2}(:[\dA-F]{2}){5}|[\da-f]{2}(:[\da-f]{2}){5}".into(), ANYTHING),
+    ("nanoid", || r"[\w-]{21}".into(), ANYTHING),
+    ("ulid", || r"[0-7](?![^]*[ILOUilou])[\dA-Za-z]{25}".into(), ANYTHING),
+    ("uppercase", || "[^a-z]*".into(), ANYTHING),
+    ("xid", || r"[\dA-Va-v]{20}".into(), ANYTHING),
 ];
 
-const POINTER: &str = "(/([^~/]|~[01])*)*";
-/// The part of RFC 3987's `ucschar` that is in the first three planes.
-const INTERNATIONAL: &str =
-    r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\u{10000}-\u{1fffd}\u{20000}-\u{2fffd}";
+/// A name, the bits, and whether one of them is a sign.
+const INTEGERS: [(&str, u32, bool); 8] = [
+    ("int8", 8, true),
+    ("int16", 16, true),
+    ("int32", 32, true),
+    ("int64", 64, true),
+    ("uint8", 8, false),
+    ("uint16", 16, false),
+    ("uint32", 32, false),
+    ("uint64", 64, false),
+];
 
-/// `None` for an unknown format. `is_bounded` says that a length will be counted too.
-pub(super) fn shape(name: &str, is_bounded: bool) -> Option<StringShape> {
-    static BUILT: [OnceBox<[Arc<Language>; 2]>; FORMATS.len()] =
-        [const { OnceBox::new() }; FORMATS.len()];
-    let mut named = (0..FORMATS.len()).filter(|&index| FORMATS[index].0 == name);
-    let index = if is_bounded { named.next_back() } else { named.next() }?;
-    let (_, sure, wide) = FORMATS[index];
-    Some(disputed(BUILT[index].get_or_init(|| Box::new([&sure(), wide].map(language)))))
+/// These say how a value is used, and allow any.
+const ANNOTATIONS: [&str; 7] =
+    ["binary", "directory-path", "double", "file-path", "float", "password", "path"];
+
+/// zod says with a pattern all that these mean, which may depend on settings, like a `nanoid`'s length.
+const SAID_BY_PATTERN: [&str; 10] = [
+    "base64url",
+    "cuid",
+    "currency_code",
+    "emoji",
+    "ends_with",
+    "hex",
+    "includes",
+    "mac",
+    "nanoid",
+    "starts_with",
+];
+
+/// What else the schema of a format has.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Beside {
+    pub max_length: bool,
+    pub pattern: bool,
 }
 
-/// RFC 4648, on one line.
-pub(super) fn base64() -> StringShape {
-    static BUILT: OnceBox<[Arc<Language>; 2]> = OnceBox::new();
-    let sure = r"([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?";
-    disputed(BUILT.get_or_init(|| Box::new([sure, ANYTHING].map(language))))
-}
-
-fn disputed([sure, wide]: &[Arc<Language>; 2]) -> StringShape {
-    StringShape { language: sure.clone(), disputed: Some(wide.clone()), ..StringShape::default() }
-}
-
-fn language(pattern: &str) -> Arc<Language> {
-    Arc::new(Language::fixed(pattern))
-}
-
-/// RFC 3339, from the year 1.
-fn date() -> String {
-    let fourth = "(0[48]|[2468][048]|[13579][26])";
-    let day = r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31";
-    format!(r"(?!0000)(\d{{4}}-({day})|(\d\d{fourth}|{fourth}00)-02-29)")
-}
-
-/// RFC 3339, without leap seconds.
-fn time() -> String {
-    let clock = r"([01]\d|2[0-3]):[0-5]\d";
-    format!(r"{clock}:[0-5]\d(\.\d+)?([Zz]|[+-]{clock})")
-}
-
-/// RFC 3339, appendix A.
-fn duration() -> String {
-    let time = r"T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S)";
-    format!(r"P((\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D)({time})?|{time}|\d+W)")
-}
-
-/// RFC 5321, with a dot-string before the `@` and a domain name after it.
-fn email() -> String {
-    let (atom, label) = (r"[\w!#$%&'*+/=?^`{|}~-]+", r"[A-Za-z\d]+(-+[A-Za-z\d]+)*");
-    format!(r"{atom}(\.{atom})*@{label}(\.{label})*")
-}
-
-/// RFC 1123. Short later labels keep the whole within 253 characters without counting them, and
-/// a label with `--` in third place would have to be valid Punycode.
-fn hostname() -> String {
-    let label =
-        |inner: u8| format!(r"(?![^.][^.]--)[A-Za-z\d]([A-Za-z\d-]{{0,{inner}}}[A-Za-z\d])?");
-    format!(r"{}(\.{}){{0,6}}", label(61), label(28))
-}
-
-fn ipv4() -> String {
-    let byte = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)";
-    format!(r"{byte}(\.{byte}){{3}}")
-}
-
-/// RFC 3986: eight groups, or at most seven around `::`. The last two may be an IPv4 address.
-fn ipv6() -> String {
-    let (group, ipv4) = (r"[\dA-Fa-f]{1,4}", ipv4());
-    let mut forms = vec![format!("({group}:){{6}}({group}:{group}|{ipv4})")];
-    for before in 0..=7 {
-        let mut after = vec![String::new()];
-        after.extend((before <= 6).then(|| format!("({group}:){{0,{}}}{group}", 6 - before)));
-        after.extend((before <= 5).then(|| format!("({group}:){{0,{}}}{ipv4}", 5 - before)));
-        forms.push(format!("{}::({})", vec![group; before].join(":"), after.join("|")));
+/// `None` for an unknown format.
+pub(super) fn term(name: &str, beside: Beside) -> Option<Term> {
+    static BUILT: [OnceBox<[Arc<Language>; 2]>; STRINGS.len()] =
+        [const { OnceBox::new() }; STRINGS.len()];
+    let is_hash = name.split_once('_').is_some_and(|(of, _)| of == "md5" || of.starts_with("sha"));
+    if ANNOTATIONS.contains(&name) || beside.pattern && (is_hash || SAID_BY_PATTERN.contains(&name))
+    {
+        return Some(Term::All([].into()));
     }
-    forms.join("|")
+    if let Some(&(_, bits, is_signed)) = INTEGERS.iter().find(|format| format.0 == name) {
+        return Some(Term::Number(Rc::new(integers(bits, is_signed))));
+    }
+    let mut named = (0..STRINGS.len()).filter(|&index| STRINGS[index].0 == name);
+    let index = if beside.max_length { named.next_back() } else { named.next() }?;
+    let (_, sure, wide) = STRINGS[index];
+    let build = || Box::new([&sure(), wide].map(|pattern| Arc::new(Language::fixed(pattern))));
+    let [language, wide] = BUILT[index].get_or_init(build).clone();
+    let shape = StringShape { language, disputed: Some(wide), ..StringShape::default() };
+    Some(Term::String(Rc::new(shape)))
 }
 
-/// RFC 3986, with `extra` as further unreserved characters.
-fn uri(extra: &str, ip_literal: Option<String>, may_be_relative: bool) -> String {
-    let one_of = |more: &str| format!(r"([\w.~!$&'()*+,;={more}{extra}-]|%[\dA-Fa-f]{{2}})");
-    let (name, user, first, step) = (one_of(""), one_of(":"), one_of("@"), one_of(":@"));
-    let literal = ip_literal.map_or(String::new(), |address| format!(r"|\[({address})\]"));
-    let steps = format!("(/{step}*)*");
-    let rooted = format!(r"//({user}*@)?({name}*{literal})(:\d*)?{steps}|/({step}+{steps})?");
-    let absolute = format!(r"[A-Za-z][A-Za-z\d+.-]*:({rooted}|{step}+{steps})?");
-    let relative =
-        if may_be_relative { format!("|({rooted}|{first}+{steps})?") } else { "".into() };
-    format!(r"({absolute}{relative})(\?{tail}*)?(#{tail}*)?", tail = one_of(":@/?"))
+fn integers(bits: u32, is_signed: bool) -> NumberShape {
+    let first = if is_signed { -(1i128 << (bits - 1)) } else { 0 };
+    let [lower, upper] = [first, first + (1 << bits) - 1]
+        .map(|end| Decimal::parse(&end.to_string()).map(|value| Bound { value, exclusive: false }));
+    NumberShape { lower, upper, disputed: Some(Rc::default()), ..NumberShape::integers() }
 }
 
-/// RFC 6570, in ASCII.
-fn uri_template() -> String {
-    let variable = r"[A-Za-z\d]\w*(\.\w+)*(:[1-9]\d{0,2}|\*)?";
-    format!(
-        r"([\w!#$&()*+,./:;=?@\[\]~-]|%[\dA-Fa-f]{{2}}|\{{[+#./;?&]?{variable}(,{variable})*\}})*"
-    )
-}
-
-/// The plain part of ECMA-262 that other engines share, with groups two deep.
-fn regex() -> String {
-    let escape = r"\\[dDwWsSnrt^$\\.*+?()\[\]{}|/]";
-    let member = format!(r"[\w !#$%'()*+,./:;<=>?@{{}}]|a-[b-z]|A-[B-Z]|0-[1-9]|1-9|{escape}|\\-");
-    let atom = format!(r##"[\w !"#%&',./:;<=>@`~-]|{escape}|\[\^?({member})+-?\]"##);
-    let count = r"([*+?]|\{\d{1,3},?\}|\{[01],[1-9]\d{0,2}\}|\{\d,[1-9]\d\})\??";
-    let level = |group: String| format!(r"(({atom}{group})({count})?|[|^$]|\\b)*");
-    let group = |inner: String| format!(r"|\((\?:)?{inner}\)");
-    level(group(level(group(level(String::new())))))
+/// The format that an unknown name differs from by its case, its punctuation or one slip.
+pub(super) fn nearest(name: &str) -> Option<&'static str> {
+    let letters = |name: &str| name.replace(['-', '_', ' '], "").to_lowercase();
+    let (given, known) = (letters(name), STRINGS.iter().map(|format| format.0));
+    let distance = |known: &str| {
+        let known = letters(known);
+        let is_alike = known.len().abs_diff(given.len()) <= 1 && known.get(..1) == given.get(..1);
+        is_alike.then(|| strsim::osa_distance(&known, &given)).filter(|&distance| distance <= 1)
+    };
+    let known = known.chain(INTEGERS.map(|format| format.0));
+    known.filter_map(|known| Some((distance(known)?, known))).min().map(|(_, known)| known)
 }
 
 #[cfg(test)]
@@ -164,11 +172,15 @@ mod tests {
 
     #[test]
     fn what_is_generated_is_also_kept_out_of_a_negation() {
-        for (name, ..) in FORMATS {
-            for is_bounded in [false, true] {
-                let StringShape { language, disputed, .. } = shape(name, is_bounded).unwrap();
-                let missed = language.difference(&disputed.unwrap(), &Budget::default()).unwrap();
-                assert!(!language.is_empty() && missed.is_empty(), "{name}");
+        for (name, ..) in STRINGS {
+            for max_length in [false, true] {
+                let Some(Term::String(shape)) = term(name, Beside { max_length, pattern: false })
+                else {
+                    panic!("{name} is not for strings");
+                };
+                let wide = shape.disputed.as_ref().unwrap();
+                let missed = shape.language.difference(wide, &Budget::default()).unwrap();
+                assert!(!shape.language.is_empty() && missed.is_empty(), "{name}");
             }
         }
     }

@@ -32,7 +32,7 @@ impl<'a> Reader<'a, '_, '_> {
                 "enum" => self.constants(keyword.children())?,
                 "const" => self.constants([keyword])?,
                 "pattern" => self.pattern(keyword, keyword.value.as_str())?,
-                "format" => self.format(keyword, keywords.get("maxLength").is_some())?,
+                "format" => self.format(keyword, keywords)?,
                 "properties" => self.properties(keywords)?,
                 "$ref" | "$dynamicRef" | "$recursiveRef" => self.reference(schema, keyword)?,
                 "allOf" | "anyOf" | "oneOf" => self.combination(keyword)?,

@@ -1,9 +1,11 @@
 //! Turns a schema's keywords into terms.
 
 mod files;
+mod format_patterns;
 mod formats;
 mod logic;
 mod references;
+mod scopes;
 mod shapes;
 mod unevaluated;
 mod uri;
@@ -16,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(super) use self::files::Files;
 use self::references::References;
 use self::vocabulary::Draft;
-pub(super) use self::vocabulary::is_constraint;
+pub(super) use self::vocabulary::{is_constraint, is_stray_schema};
 use super::algebra::{Algebra, Term, TermId};
 use super::report::{Place, Report};
 use crate::error::{Error, ErrorKind};
@@ -109,6 +111,7 @@ impl<'a> Schema<'a> {
         self.place.children().filter(move |keyword| {
             let since = vocabulary::keyword(keyword.name()).map(|(_, since)| since);
             since.is_some_and(|since| since <= self.draft)
+                && !vocabulary::says_nothing(keyword.name(), keyword.value)
                 && (!only_ref || keyword.name() == "$ref")
         })
     }
@@ -152,6 +155,7 @@ impl<'a> Reader<'a, '_, '_> {
         }
         for (schema, keywords) in order.into_iter().rev() {
             self.warn_of_ignored(schema, &keywords)?;
+            self.report_stray_properties(schema.place, &keywords)?;
             let term = self.read_schema(schema, &keywords)?;
             self.algebra.record_origin(term, schema.place);
             self.terms.insert(schema.place.id(), term);
@@ -199,6 +203,7 @@ impl<'a> Reader<'a, '_, '_> {
             self.algebra.budget.spend(50)?;
             let (name, draft) = (member.name(), schema.draft.name());
             let (warning, reason, help) = match vocabulary::keyword(name) {
+                _ if vocabulary::says_nothing(name, member.value) => continue,
                 Some((_, since)) if since > schema.draft => (
                     "ignored-keyword",
                     format!("draft {draft} does not have it"),
@@ -227,6 +232,31 @@ impl<'a> Reader<'a, '_, '_> {
             self.report.warn(warning, member, message, &help)?;
         }
         Ok(())
+    }
+
+    /// Reports an object's schema whose `properties` was forgotten. Published schemas have such
+    /// parts, which do allow anything, so it is an error only for the whole.
+    fn report_stray_properties(
+        &mut self,
+        schema: Place<'a>,
+        keywords: &Keywords<'a>,
+    ) -> Result<(), Error> {
+        let lists_nothing = |keyword: &Place<'a>| match keyword.name() {
+            "type" => keyword.value.as_str() == Some("object"),
+            name => matches!(name, "required" | "additionalProperties"),
+        };
+        let is_stray =
+            |member: &Place<'a>| vocabulary::is_stray_schema(member.name(), member.value);
+        let stray =
+            schema.children().find(is_stray).filter(|_| keywords.0.iter().all(lists_nothing));
+        let Some(stray) = stray else { return Ok(()) };
+        let reason = "it is no keyword but has a schema, as if `properties` were forgotten";
+        let way_out = r#"write {"type": "object", "properties": {…}} around the properties"#;
+        if schema.id() == self.roots[0].id() {
+            return self.report.unenforced(ErrorKind::Syntax, stray, reason, way_out);
+        }
+        let message = format!("`{}` at {} has no effect: {reason}", stray.name(), stray.pointer());
+        self.report.warn("unconstrained-schema", stray, message, way_out)
     }
 
     fn warn_of_unsatisfiable(&mut self) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::vocabulary::{self, Draft, Holds};
+use super::scopes::{Scope, Scopes};
 use super::{Files, uri};
 use crate::error::{Error, nearest_name};
 use crate::formats::json_schema::report::Place;
@@ -14,8 +14,8 @@ use crate::limits::Budget;
 pub(super) struct References<'a> {
     roots: Vec<Place<'a>>,
     files: &'a Files,
-    /// The address of each schema that has one of its own.
-    addresses: FxHashMap<(usize, u32), Rc<str>>,
+    /// For each file.
+    scopes: Vec<Scopes>,
     /// By address and anchor. The empty anchor names the schema at that address.
     named: FxHashMap<(Rc<str>, String), Place<'a>>,
     /// How many schemas have each dynamic anchor. `$recursiveAnchor` is the empty one.
@@ -27,62 +27,32 @@ pub(super) type Unresolved = (String, String);
 
 impl<'a> References<'a> {
     pub fn new(roots: &[Place<'a>], files: &'a Files, budget: &Budget) -> Result<Self, Error> {
-        let (addresses, named, dynamic) = Default::default();
-        let mut references = Self { roots: roots.to_vec(), files, addresses, named, dynamic };
+        let (scopes, named, dynamic) = Default::default();
+        let mut references = Self { roots: roots.to_vec(), files, scopes, named, dynamic };
         for &root in roots {
-            let base: Rc<str> = format!("file-{}:/schema", root.file).into();
-            references.identify(root, base.clone());
-            let mut stack = vec![(root, base, Draft::around(root.value))];
-            while let Some((schema, base, draft)) = stack.pop() {
-                budget.spend(20 + base.len())?;
-                let draft = Draft::stated(schema.value).unwrap_or(draft);
-                let base = references.note(schema, base, draft);
-                for (name, value) in schema.value.members() {
-                    let holds = match name {
-                        "$defs" | "definitions" => Holds::Named,
-                        _ => vocabulary::keyword(name).map_or(Holds::Data, |(holds, _)| holds),
-                    };
-                    let inner = vocabulary::subschemas(value, holds);
-                    stack.extend(inner.map(|value| (schema.at(value), base.clone(), draft)));
-                }
-            }
+            let address = files.address(root.file);
+            references.named.entry((address.clone(), String::new())).or_insert(root);
+            let scopes = Scopes::new(root.value, address, budget, |it| references.note(root, it))?;
+            references.scopes.push(scopes);
         }
         Ok(references)
     }
 
-    fn identify(&mut self, schema: Place<'a>, address: Rc<str>) {
-        self.addresses.insert(schema.id(), address.clone());
-        self.named.entry((address, String::new())).or_insert(schema);
-    }
-
-    /// Records a schema's names, and gives the base address for what is inside it.
-    fn note(&mut self, schema: Place<'a>, mut base: Rc<str>, draft: Draft) -> Rc<str> {
-        let text = |name| schema.value.get(name).and_then(|value| value.as_str());
-        let id = text(if draft <= Draft::V4 { "id" } else { "$id" });
-        let is_root = schema.id() == self.roots[schema.file].id();
-        let id = id.filter(|_| is_root || !draft.reads_only_ref(schema.value));
-        let (address, fragment) = uri::split_fragment(id.unwrap_or(""));
-        if !address.is_empty() {
-            let address: Rc<str> = uri::resolve(&base, address).into();
-            if address != base {
-                self.identify(schema, address.clone());
-            }
-            base = address;
-        }
+    /// Records the names of a schema in the file of `root`.
+    fn note(&mut self, root: Place<'a>, Scope { schema, base, is_resource, fragment }: Scope<'a>) {
+        let text = |name| schema.get(name).and_then(|value| value.as_str());
         let anchors = [Some(fragment), text("$anchor"), text("$dynamicAnchor")];
-        for anchor in anchors.into_iter().flatten().filter(|anchor| !anchor.is_empty()) {
-            self.named.entry((base.clone(), anchor.to_owned())).or_insert(schema);
+        let anchors = anchors.into_iter().flatten().filter(|anchor| !anchor.is_empty());
+        for anchor in anchors.chain(is_resource.then_some("")) {
+            self.named.entry((base.clone(), anchor.to_owned())).or_insert(root.at(schema));
         }
-        if let Some(anchor) = dynamic_anchor(schema) {
+        if let Some(anchor) = dynamic_anchor(root.at(schema)) {
             *self.dynamic.entry(anchor).or_default() += 1;
         }
-        base
     }
 
     fn base(&self, schema: Place<'a>) -> Rc<str> {
-        let mut outwards = std::iter::successors(Some(schema.value), |value| value.parent());
-        let own = outwards.find_map(|value| self.addresses.get(&schema.at(value).id()));
-        own.cloned().unwrap_or_default()
+        self.scopes[schema.file].base(schema.value)
     }
 
     /// The outer error is that of a file that cannot be read.
@@ -93,11 +63,11 @@ impl<'a> References<'a> {
     ) -> Result<Result<Place<'a>, Unresolved>, Error> {
         let (address, fragment) = uri::split_fragment(reference);
         let absolute = uri::resolve(&self.base(schema), address);
-        let resource = match self.named.get(&(absolute.into(), String::new())) {
+        let resource = match self.named.get(&(absolute.clone(), String::new())) {
             Some(&resource) => resource,
-            None => match self.files.link(schema.file, address) {
+            None => match self.files.link(schema.file, &absolute) {
                 Some(file) => self.roots[file?],
-                None => return Ok(Err(self.out_of_reach(address))),
+                None => return Ok(Err(self.out_of_reach(schema, address))),
             },
         };
         let fragment = uri::decode(fragment);
@@ -119,11 +89,13 @@ impl<'a> References<'a> {
         }))
     }
 
-    fn out_of_reach(&self, address: &str) -> Unresolved {
+    fn out_of_reach(&self, schema: Place<'a>, address: &str) -> Unresolved {
         let reason = if uri::has_scheme(address) {
             "is not in this schema, and the network is never used"
         } else if self.roots[0].source.path().is_none() {
             "is not in this schema, which was not read from a file"
+        } else if self.base(schema) != self.files.address(schema.file) {
+            "is read from the address in `$id`, and is no file in the schema's folder or below it"
         } else {
             "is not a file in the schema's folder or below it"
         };

@@ -1,18 +1,34 @@
 //! The keywords that constrain values of one type.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Keywords, Reader, formats};
+use super::formats::{self, Beside};
+use super::{Keywords, Reader};
 use crate::error::{Error, ErrorKind};
+use crate::formats::dispatch;
 use crate::formats::json_schema::algebra::{
     ArrayShape, Bound, Constant, Contains, Divisor, KeyRule, Listing, NumberShape, ObjectShape,
     Property, StringShape, Term, TermId, Verdict,
 };
 use crate::formats::json_schema::report::Place;
 use crate::json::Decimal;
-use crate::regular::{Anchoring, Pattern, Syntax};
+use crate::limits::Budget;
+use crate::regular::{Anchoring, Language, Pattern, Syntax};
+
+/// Only ECMA-262 has the byte-order mark in `\s`, so validators in Python and Rust differ on it.
+fn matches_of(pattern: &str, language: Language, budget: &Budget) -> Result<StringShape, Error> {
+    // A larger language is spelled from its pattern, which has the mark.
+    const MOST_STATES: usize = 256;
+    if !pattern.contains(r"\s") || language.is_any() || language.states().len() > MOST_STATES {
+        return Ok(StringShape::of(language));
+    }
+    let sure = language.intersect(&dispatch::avoiding(&["\u{feff}"], budget)?, budget)?;
+    let disputed = (sure != language).then(|| Arc::new(language));
+    Ok(StringShape { disputed, ..StringShape::of(sure) })
+}
 
 impl<'a> Reader<'a, '_, '_> {
     /// The terms for all such keywords but `properties`, `pattern` and `format`.
@@ -128,7 +144,7 @@ impl<'a> Reader<'a, '_, '_> {
             .map_err(Error::from)
             .and_then(|pattern| Ok((pattern.language(Anchoring::Search, budget)?, pattern)));
         let (shape, pattern) = match built {
-            Ok((language, pattern)) => (StringShape::of(language), pattern),
+            Ok((language, pattern)) => (matches_of(text, language, budget)?, pattern),
             Err(error)
                 if matches!(
                     error.kind(),
@@ -148,17 +164,31 @@ impl<'a> Reader<'a, '_, '_> {
         Ok(term)
     }
 
-    pub(super) fn format(&mut self, keyword: Place<'a>, is_bounded: bool) -> Result<TermId, Error> {
+    pub(super) fn format(
+        &mut self,
+        keyword: Place<'a>,
+        keywords: &Keywords<'a>,
+    ) -> Result<TermId, Error> {
         let Some(name) = keyword.value.as_str() else { return self.invalid(keyword, "a string") };
-        if let Some(shape) = formats::shape(name, is_bounded) {
-            return Ok(self.algebra.add(Term::String(Rc::new(shape))));
+        let mut parts = keywords.get("allOf").into_iter().flat_map(Place::children);
+        let beside = Beside {
+            max_length: keywords.get("maxLength").is_some(),
+            pattern: keywords.get("pattern").is_some()
+                || parts.any(|it| it.get("pattern").is_some()),
+        };
+        if let Some(term) = formats::term(name, beside) {
+            return Ok(self.algebra.add(term));
         }
+        self.algebra.budget.spend(1_000 + name.len())?;
         let message = format!(
             "the format {name:?} at {} is unknown, so it is only an annotation",
             keyword.pointer()
         );
-        let help = "say what it means with `pattern`, or with `minimum` and `maximum`";
-        self.report.warn("unknown-format", keyword, message, help)?;
+        let help = match formats::nearest(name) {
+            Some(meant) => format!("did you mean {meant:?}?"),
+            None => "say what it means with `pattern`, or with `minimum` and `maximum`".into(),
+        };
+        self.report.warn("unknown-format", keyword, message, &help)?;
         Ok(TermId::ANY)
     }
 
@@ -174,8 +204,9 @@ impl<'a> Reader<'a, '_, '_> {
                 "describe the value itself",
             );
         }
-        let base64 = |_| self.algebra.add(Term::String(Rc::new(formats::base64())));
-        Ok(with("contentEncoding", "base64").map_or(TermId::ANY, base64))
+        let base64 = with("contentEncoding", "base64")
+            .and_then(|_| formats::term("base64", Beside::default()));
+        Ok(base64.map_or(TermId::ANY, |term| self.algebra.add(term)))
     }
 
     fn arrays(&mut self, keywords: &Keywords<'a>) -> Result<TermId, Error> {
@@ -256,6 +287,13 @@ impl<'a> Reader<'a, '_, '_> {
         places.into_iter().map(rule).collect()
     }
 
+    /// Whether a property, or what it refers to, has draft 3's `"required": true`.
+    fn requires_itself(&self, property: Place<'a>) -> bool {
+        let target = property.get("$ref").and_then(|keyword| self.links.get(&keyword.id()));
+        let flag = |schema: &Place<'a>| schema.value.get("required")?.as_bool();
+        flag(&property).or(target.and_then(flag)) == Some(true)
+    }
+
     /// `properties`, `required`, `additionalProperties` and the bounds on their number.
     pub(super) fn properties(&mut self, keywords: &Keywords<'a>) -> Result<TermId, Error> {
         let (min, max) = self.counts(keywords, "minProperties", "maxProperties")?;
@@ -265,7 +303,8 @@ impl<'a> Reader<'a, '_, '_> {
         let mut undeclared = FxHashSet::from_iter(required.iter().map(|property| property.name));
         for place in self.named_schemas(keywords.get("properties"))? {
             let name = self.algebra.constants.add(Constant::String(place.name()));
-            let (value, required) = (self.subschema(place)?, undeclared.remove(&name));
+            let value = self.subschema(place)?;
+            let required = undeclared.remove(&name) || self.requires_itself(place);
             shape.properties.push(Property { name, value, required, declared: true });
         }
         if let Some(properties) = keywords.get("properties") {

@@ -1,4 +1,26 @@
-//! As much of RFC 3986 as `$id` and `$ref` need.
+//! The addresses in `$id` and `$ref`.
+
+use std::path::{Component, Path};
+use std::rc::Rc;
+
+use iri_string::types::{UriAbsoluteStr, UriReferenceStr};
+use percent_encoding::{
+    AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode,
+};
+
+/// What people write in an address, though RFC 3986 does not allow it.
+const UNSAFE: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+const IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(super) fn split_fragment(reference: &str) -> (&str, &str) {
     reference.split_once('#').unwrap_or((reference, ""))
@@ -8,40 +30,43 @@ pub(super) fn has_scheme(address: &str) -> bool {
     address.split_once(':').is_some_and(|(scheme, _)| !scheme.contains(['/', '?']))
 }
 
-/// The absolute form of an address without a fragment.
-pub(super) fn resolve(base: &str, address: &str) -> String {
-    if address.is_empty() || has_scheme(address) {
-        return if address.is_empty() { base } else { address }.to_owned();
+/// The address of the file at a real path.
+pub(super) fn of_file(path: &Path) -> Rc<str> {
+    let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    let encoded = |name: Component<'_>| {
+        format!("/{}", utf8_percent_encode(&name.as_os_str().to_string_lossy(), IN_NAME))
+    };
+    format!("file://{}", String::from_iter(names.map(encoded))).into()
+}
+
+/// The absolute and normal form of an address without a fragment. One that is no URI is kept as
+/// it is, so it still equals itself.
+pub(super) fn resolve(base: &Rc<str>, address: &str) -> Rc<str> {
+    if address.is_empty() {
+        return base.clone();
     }
-    let after_scheme = base.find(':').map_or(0, |colon| colon + 1);
-    if address.starts_with("//") {
-        return format!("{}{address}", &base[..after_scheme]);
+    let encoded = utf8_percent_encode(address, UNSAFE).to_string();
+    match (UriReferenceStr::new(&encoded), UriAbsoluteStr::new(base)) {
+        (Ok(reference), Ok(base)) => reference.resolve_against(base).and_normalize().to_string(),
+        _ => encoded,
     }
-    let authority = base[after_scheme..].strip_prefix("//");
-    let authority = authority.map_or(0, |rest| 2 + rest.find(['/', '?']).unwrap_or(rest.len()));
-    let (origin, path) = base.split_at(after_scheme + authority);
-    let path = path.split('?').next().unwrap_or(path);
-    let folder = path.rsplit_once('/').filter(|_| !address.starts_with('/'));
-    let mut steps =
-        Vec::from_iter(folder.into_iter().flat_map(|(folder, _)| folder.split('/').skip(1)));
-    for step in address.trim_start_matches('/').split('/') {
-        match step {
-            "." => {}
-            ".." => drop(steps.pop()),
-            _ => steps.push(step),
-        }
+    .into()
+}
+
+/// The path that leads from the folder of `from` to `to`, if they are on one server.
+pub(super) fn path_between(from: &str, to: &str) -> Option<String> {
+    let (from, to) = (UriAbsoluteStr::new(from).ok()?, UriAbsoluteStr::new(to).ok()?);
+    if (from.scheme_str(), from.authority_str()) != (to.scheme_str(), to.authority_str()) {
+        return None;
     }
-    format!("{origin}/{}", steps.join("/"))
+    let [mut folders, steps] =
+        [from, to].map(|it| Vec::from_iter(it.path_str().split('/').map(decode)));
+    folders.pop();
+    let shared = folders.iter().zip(&steps).take_while(|(a, b)| a == b).count();
+    Some("../".repeat(folders.len() - shared) + &steps[shared..].join("/"))
 }
 
 /// Replaces each `%XX` by its byte.
 pub(super) fn decode(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or(""));
-    for part in parts {
-        let byte = part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(byte.unwrap_or(b'%'));
-        bytes.extend_from_slice(&part.as_bytes()[if byte.is_some() { 2 } else { 0 }..]);
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

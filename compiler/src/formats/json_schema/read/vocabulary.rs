@@ -1,5 +1,6 @@
 //! The drafts, and the keywords that each one has.
 
+use crate::formats::json_schema::algebra::Types;
 use crate::json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +37,7 @@ impl Draft {
 
     /// Whether the schema has a `$ref` that makes this draft ignore everything beside it.
     pub fn reads_only_ref(self, schema: Value<'_>) -> bool {
-        self <= Self::V7 && schema.get("$ref").is_some()
+        self <= Self::V7 && schema.get("$ref").is_some_and(|it| !it.is_null())
     }
 
     pub fn name(self) -> &'static str {
@@ -106,9 +107,31 @@ pub(super) fn keyword(name: &str) -> Option<(Holds, Draft)> {
     Some((KEYWORDS[index].1, KEYWORDS[index].2))
 }
 
-/// Whether some draft lets a keyword of this name constrain a value.
-pub(crate) fn is_constraint(name: &str) -> bool {
-    keyword(name).is_some()
+/// Whether some draft lets a member of a schema constrain its values.
+pub(crate) fn is_constraint(name: &str, value: Value<'_>) -> bool {
+    keyword(name).is_some() && !says_nothing(name, value)
+}
+
+/// Serialisers write `null` for what is not set. Draft 3's flag `required` is for the object around.
+pub(super) fn says_nothing(name: &str, value: Value<'_>) -> bool {
+    value.is_null() && name != "const" || name == "required" && value.as_bool().is_some()
+}
+
+/// Whether a member that is no keyword has what is plainly a schema.
+pub(crate) fn is_stray_schema(name: &str, value: Value<'_>) -> bool {
+    let holds_data =
+        ["$defs", "definitions", "contentSchema", "default", "example", "examples"].contains(&name);
+    let is_type = |value: Value<'_>| value.as_str().and_then(Types::named).is_some();
+    let is_plain_keyword = |(name, value): (&str, Value<'_>)| match name {
+        "type" => is_type(value) || value.children().any(is_type),
+        "$ref" => value.as_str().is_some(),
+        "enum" | "anyOf" | "oneOf" | "allOf" => value.is_array(),
+        _ => false,
+    };
+    keyword(name).is_none()
+        && !holds_data
+        && !name.starts_with("x-")
+        && value.members().any(is_plain_keyword)
 }
 
 /// The schemas in the value of a keyword.

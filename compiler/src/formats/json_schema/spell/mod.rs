@@ -27,7 +27,7 @@ use super::algebra::{
 };
 use super::guidance::Guidance;
 use super::report::{Place, Report};
-use super::style::{Kind, Manner};
+use super::style::{Containers, Kind, Manner};
 use crate::error::{Error, ErrorKind};
 use crate::formats::dispatch;
 use crate::formats::markers::Markers;
@@ -47,7 +47,9 @@ pub(super) fn spell<'a>(
     grammar: &mut Grammar,
 ) -> Result<ExprId, Error> {
     let (whitespace, budget) = (options.whitespace, algebra.budget);
-    let spacing = Spacing { whitespace, longest: manner.longest_gap, span: place.span() };
+    let before_commas = manner.style.is_none_or(|style| style.containers != Containers::Bracketed);
+    let spacing =
+        Spacing { whitespace, longest: manner.longest_gap, before_commas, span: place.span() };
     let json = spacing.json(&Guidance::read(place, report, budget)?, grammar, budget)?;
     let layout = manner.style.map_or(Grammar::EMPTY, |_| spacing.layout(grammar));
     let closer = manner.style.map(|style| style.closer);

@@ -118,8 +118,9 @@ impl<'a> Speller<'a, '_, '_> {
             if let Some(opener) = style.integer_opener.filter(|_| kind == Number && is_mixed) {
                 openers.push(self.marker(opener)?);
             }
-            // A reader that goes by the schema takes such a value for a string if it is padded.
-            let is_delicate = !style.marks_strings() && (has_strings || kind == Null && is_mixed);
+            // A reader that goes by the schema misreads such a value if it is padded.
+            let is_word = kind == Null && is_mixed || kind == Boolean && style.trims_lines;
+            let is_delicate = !style.marks_strings() && (has_strings || is_word);
             let padding = match kind {
                 _ if !style.spaces_json || self.inside(kind) != Notation::Json => Grammar::EMPTY,
                 _ if !is_delicate => self.layout,

@@ -39,6 +39,8 @@ pub(super) struct Punctuation {
 pub(super) struct Spacing {
     pub whitespace: Whitespace,
     pub longest: Option<u64>,
+    /// Whether whitespace may stand before a comma. Gemma's readers lose the key after one.
+    pub before_commas: bool,
     pub span: Span,
 }
 
@@ -84,6 +86,10 @@ impl Spacing {
         let comma = grammar.sequence([comma, gap]);
         let [array, object] = [["[", "]"], ["{", "}"]].map(|brackets| {
             let [open, close] = brackets.map(|bracket| grammar.literal(bracket));
+            if !self.before_commas {
+                let close = grammar.sequence([gap, close]);
+                return Separators { open, first: gap, gap: Grammar::EMPTY, comma, close };
+            }
             let open = grammar.sequence([open, gap]);
             Separators { open, first: Grammar::EMPTY, gap, comma, close }
         });
