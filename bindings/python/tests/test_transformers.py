@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
+import pydantic
 import pytest
 import torch
 import transformers
@@ -62,6 +63,35 @@ def greedy(model: Any, tokenizer: Any, processor: LogitsProcessor) -> list[str]:
 def test_greedy(greedy: list[str]) -> None:
     check(greedy, 1)
     assert json.loads(greedy[0])["name"] == "Ada"
+
+
+def test_a_plain_pydantic_model_gets_its_keys_and_no_others(
+    model: Any, tokenizer: Any, vocabulary: Vocabulary
+) -> None:
+    class Person(pydantic.BaseModel):
+        name: str
+        age: int
+        city: str
+
+    prompts = [
+        "Describe a person in JSON.",
+        "Tell me all about Ada, 36, from London, in JSON.",
+        "Invent a detailed character for a novel, as JSON.",
+        "Give a JSON profile of Marie Curie.",
+        "Bo is 3 and lives in Oslo. His email is bo@example.com. Put that in JSON.",
+        "Write a user record with as many fields as you can.",
+        "Who was Isaac Newton?",
+        "Make up a customer, with address and phone number.",
+        "Extract: Dr. Chen (52), a surgeon in Taipei, is married and has two children.",
+        "Hello!",
+    ]
+    processor = LogitsProcessor(compile(Person.model_json_schema(), vocabulary))
+    texts = answers(model, tokenizer, processor, *prompts)
+    assert len(texts) == 10
+    for text in texts:
+        pairs = json.loads(text, object_pairs_hook=list)
+        assert sorted(key for key, _ in pairs) == ["age", "city", "name"], text
+        Person.model_validate_json(text)
 
 
 def test_sampled(model: Any, tokenizer: Any, processor: LogitsProcessor) -> None:

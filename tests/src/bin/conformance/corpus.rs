@@ -60,8 +60,10 @@ pub fn maskbench(path: &Path, name: &str) -> Result<Vec<Case>, Box<dyn Error>> {
 /// The groups of one file.
 pub fn test_suite(path: &Path, name: &str) -> Result<Vec<Case>, Box<dyn Error>> {
     let mut cases = Vec::new();
-    for group in serde_json::from_str::<Vec<Group>>(&fs::read_to_string(path)?)? {
-        let name = format!("{name}: {}", group.description);
+    for (index, group) in
+        serde_json::from_str::<Vec<Group>>(&fs::read_to_string(path)?)?.into_iter().enumerate()
+    {
+        let name = format!("{name} {index}: {}", group.description);
         let mut case = group.into_case(name);
         // The older part of the suite says its draft only by its folder.
         if path.iter().any(|part| part == "draft7")

@@ -1,6 +1,7 @@
 //! Runs a corpus of JSON Schemas with valid and invalid instances, and ranks why schemas fail.
 
 mod corpus;
+mod expected;
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -11,23 +12,26 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use cfgzip::{
-    CompileOptions, ErrorKind, KeyOrder, Recognizer, Source, Verdict, Vocabulary, VocabularyOptions,
+    CompileOptions, ErrorKind, JsonOptions, Recognizer, Source, Verdict, Vocabulary,
+    VocabularyOptions,
 };
 use clap::{Parser, ValueEnum};
 
 use self::corpus::Case;
+use self::expected::Outcomes;
 
 const LONGEST_COMPILE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Corpus {
-    /// One schema a file, compiled with the default options.
+    /// One schema a file.
     Maskbench,
-    /// The JSON Schema Test Suite, compiled with any key order.
+    /// The JSON Schema Test Suite.
     TestSuite,
 }
 
-/// Fails if an invalid instance is accepted, a compile takes over 10 s, or too few schemas pass.
+/// Fails if an invalid instance is accepted, a compile takes over 10 s, or an outcome is not the
+/// expected one.
 #[derive(Parser)]
 struct Arguments {
     corpus: Corpus,
@@ -41,9 +45,14 @@ struct Arguments {
     only: String,
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The percentage of schemas that must pass.
-    #[arg(long, default_value_t = 0.0)]
-    at_least: f64,
+    #[command(flatten)]
+    json: JsonOptions,
+    /// The list of schemas that do not pass.
+    #[arg(long, value_name = "FILE")]
+    expected: Option<PathBuf>,
+    /// Writes that list anew.
+    #[arg(long, requires = "expected", conflicts_with_all = ["files", "only"])]
+    record: bool,
     /// Compiles for this vocabulary, so that the times are those of a whole compile.
     #[arg(long)]
     tokenizer: Option<PathBuf>,
@@ -68,6 +77,7 @@ struct Tally {
     all: (usize, usize),
     with_instances: (usize, usize),
     left_out: usize,
+    outcomes: Outcomes,
     reasons: BTreeMap<String, usize>,
     times: Vec<(Duration, String)>,
 }
@@ -84,11 +94,12 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let vocabulary = arguments.tokenizer.as_ref().map(load).transpose()?;
     let mut samples = arguments.samples.as_ref().map(File::create).transpose()?.map(BufWriter::new);
     let mut options = CompileOptions::default();
-    let mut read = corpus::maskbench as fn(&_, &_) -> _;
-    if arguments.corpus == Corpus::TestSuite {
-        options.grammar.json.key_order = KeyOrder::Any;
-        read = corpus::test_suite;
-    }
+    options.grammar.json = arguments.json;
+    println!("options: {}", serde_json::to_string(&arguments.json)?);
+    let read = match arguments.corpus {
+        Corpus::Maskbench => corpus::maskbench,
+        Corpus::TestSuite => corpus::test_suite,
+    };
 
     let mut tally = Tally::default();
     for path in files {
@@ -105,6 +116,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
                 && needs_network(&case, compiled.as_ref().err())
             {
                 tally.left_out += 1;
+                tally.outcomes.insert(case.name, Some("left out: it needs the network".into()));
                 continue;
             }
             let failure = match &compiled {
@@ -127,13 +139,26 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         }
     }
     samples.map_or(Ok(()), |mut file| file.flush())?;
-    Ok(if tally.report(arguments.at_least) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let is_as_expected = match &arguments.expected {
+        Some(path) if arguments.record => expected::record(path, &tally.outcomes).map(|()| true)?,
+        Some(path) => expected::compare(path, &tally.outcomes)?,
+        None => true,
+    };
+    Ok(if tally.report() && is_as_expected { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Whether the schema refers to one on the suite's server, or to a draft's own schema.
+/// Whether the schema refers to one on the suite's server, or to a draft's own schema. A reference
+/// to something that the schema itself has an `$id` for is our failure.
 fn needs_network(case: &Case, error: Option<&cfgzip::Error>) -> bool {
+    let missing = error.and_then(|error| {
+        let (before, _) = error.message().split_once("\" is not in this schema")?;
+        before.rsplit(['"', '/']).next()
+    });
+    let ids = || {
+        case.schema.split(r#""$id": ""#).skip(1).filter_map(|rest| rest.split(['"', '#']).next())
+    };
     case.schema.contains(r#""$schema": "http://localhost"#)
-        || error.is_some_and(|error| error.message().contains("is not in this schema"))
+        || missing.is_some_and(|name| !ids().any(|id| id.rsplit('/').next() == Some(name)))
 }
 
 fn judge(recognizer: &Recognizer, case: &Case) -> Result<Option<Failure>, cfgzip::Error> {
@@ -185,6 +210,7 @@ impl Tally {
         if !case.instances.is_empty() {
             self.with_instances = add(self.with_instances);
         }
+        self.outcomes.insert(case.name.clone(), failure.as_ref().map(|failure| failure.0.clone()));
         if let Some((reason, details)) = failure {
             if verbose || reason == UNSOUND {
                 println!("{}: {reason}: {details}", case.name);
@@ -194,7 +220,7 @@ impl Tally {
     }
 
     /// Prints the figures, and says whether the run succeeded.
-    fn report(mut self, at_least: f64) -> bool {
+    fn report(mut self) -> bool {
         let rate = |(passed, run): (usize, usize)| 100.0 * passed as f64 / run as f64;
         for (what, counts) in [("schemas", self.all), ("with instances", self.with_instances)] {
             println!("{} of {} {what} pass ({:.1}%)", counts.0, counts.1, rate(counts));
@@ -211,8 +237,6 @@ impl Tally {
         let Some((slowest, name)) = self.times.last() else { return false };
         let [median, p99] = [50, 99].map(|percent| self.times[self.times.len() * percent / 100].0);
         println!("compile: median {median:.1?}, p99 {p99:.1?}, slowest {slowest:.1?} ({name})");
-        rate(self.all) >= at_least
-            && *slowest <= LONGEST_COMPILE
-            && !self.reasons.contains_key(UNSOUND)
+        *slowest <= LONGEST_COMPILE && !self.reasons.contains_key(UNSOUND)
     }
 }
