@@ -37,6 +37,7 @@ fn a_styles_markers_may_be_tokens_and_its_strings_hold_none() {
 fn a_token_matches_where_a_pattern_or_a_grammar_spells_it_out() {
     for node in [
         json!({"type": "regex", "pattern": r"[^<]*<\|sep\|>b"}),
+        json!({"type": "regex", "pattern": r"[^<]*(<\|(open|se(p|t)|)\|>)+b"}),
         json!({"type": "regex", "pattern": r"(?!x)[^<]*<\|sep\|>b"}),
         json!({"type": "grammar", "grammar": r#"root ::= [^<]* "<|sep|>b""#}),
         json!({"type": "grammar", "grammar": r#"root ::= [^<]* "<|" "sep|>" "b""#}),

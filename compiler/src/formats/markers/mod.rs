@@ -1,9 +1,9 @@
 //! Where a special token may stand for its spelling: in a tag's fixed text, where a pattern or a
 //! grammar spells it out, and in free text. Without a vocabulary, all of these are plain text.
 
-use std::collections::BTreeSet;
+mod spelled_out;
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 use super::dispatch::Scanner;
 use crate::error::Error;
@@ -105,74 +105,6 @@ impl<'m> Markers<'m> {
         Ok(grammar.add(Expr::Graph(Box::new(Graph { accepting, edges }))))
     }
 
-    /// Lets special tokens match wherever a grammar spells one out, character by character. A
-    /// class of characters matches none, so the strings of a grammar for JSON hold none either.
-    pub fn add_spelled_out(self, grammar: &mut Grammar, span: Span) -> Result<(), Error> {
-        for index in 0..grammar.exprs.len() {
-            let id = ExprId(index as u32);
-            let body = match grammar.expr(id).clone() {
-                Expr::Literal(_) => self.in_sequence(grammar, &[id], span)?,
-                Expr::Sequence(items) => self.in_sequence(grammar, &items, span)?,
-                Expr::Graph(graph) => self.in_graph(grammar, *graph, span)?,
-                _ => None,
-            };
-            // Only a call can refer to a later expression.
-            if let Some(body) = body {
-                grammar.exprs[index] = Expr::Rule(grammar.add_rule("special token", span, body));
-            }
-        }
-        Ok(())
-    }
-
-    /// `None` if no special token is spelled out.
-    fn in_sequence(
-        self,
-        grammar: &mut Grammar,
-        items: &[ExprId],
-        span: Span,
-    ) -> Result<Option<ExprId>, Error> {
-        let texts = Vec::from_iter(items.iter().map(|&item| (item, fixed(grammar.expr(item)))));
-        let (mut parts, mut has_any) = (Vec::new(), false);
-        for run in texts.chunk_by(|a, b| a.1.is_some() && b.1.is_some()) {
-            let text = String::from_iter(run.iter().filter_map(|item| item.1.as_deref()));
-            self.budget.spend(run.len() + text.len())?;
-            if self.find(&text)?.is_empty() {
-                parts.extend(run.iter().map(|item| item.0));
-            } else {
-                parts.push(self.text(grammar, &text, span)?);
-                has_any = true;
-            }
-        }
-        Ok(has_any.then(|| grammar.sequence(parts)))
-    }
-
-    fn in_graph(
-        self,
-        grammar: &mut Grammar,
-        mut graph: Graph,
-        span: Span,
-    ) -> Result<Option<ExprId>, Error> {
-        let mut leaving = FxHashMap::<_, Vec<_>>::default();
-        for &(from, label, to) in &graph.edges {
-            let text = fixed(grammar.expr(label)).filter(|text| !text.is_empty());
-            leaving.entry(from).or_default().extend(text.map(|text| (text, to)));
-        }
-        let states = 0..graph.accepting.len() as u32;
-        let mut walks = Vec::from_iter(states.map(|state| (state, state, self.all())));
-        let known = graph.edges.len();
-        while let Some((start, state, candidates)) = walks.pop() {
-            for (text, to) in leaving.get(&state).into_iter().flatten() {
-                self.budget.spend(5)?;
-                let Some(next) = text.bytes().try_fold(candidates, Candidates::after) else {
-                    continue;
-                };
-                graph.edges.extend(next.whole().map(|it| (start, token(grammar, it, span), *to)));
-                walks.push((start, *to, next));
-            }
-        }
-        Ok((graph.edges.len() > known).then(|| grammar.add(Expr::Graph(Box::new(graph)))))
-    }
-
     /// The edges by which free text goes on over a special token, as it would over its spelling.
     /// `watched` are the scanner's strings.
     pub fn in_free_text(
@@ -218,18 +150,6 @@ impl<'m> Markers<'m> {
 
 fn token(grammar: &mut Grammar, name: &str, span: Span) -> ExprId {
     grammar.token(TokenSet::NamedOrText(name.into()), false, span)
-}
-
-/// The one text that a terminal matches.
-fn fixed(expr: &Expr) -> Option<String> {
-    match expr {
-        Expr::Literal(bytes) => String::from_utf8(bytes.to_vec()).ok(),
-        Expr::Chars(ranges) => match **ranges {
-            [(first, last)] if first == last => Some(first.into()),
-            _ => None,
-        },
-        _ => None,
-    }
 }
 
 /// The ranges of ids below `size` that are none of `specials`.
