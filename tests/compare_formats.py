@@ -1,6 +1,7 @@
 """Compares the regex, Lark and structural-tag formats with independent implementations.
 
 The references are Python's `re`, Node's `RegExp`, Lark's Earley parser and XGrammar.
+Lark is read without a lexer here; `compare_lexers.py` has the rest.
 `.ci/checks/formats` installs what this needs.
 """
 
@@ -39,10 +40,12 @@ class Judge:
             [program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self.grammars = self.texts = self.accepted = self.faults = 0
+        self.options: dict[str, Any] = {}
 
     def ask(self, form: str, grammar: str, texts: list[str], samples: int = 0) -> dict[str, Any]:
         assert self.process.stdin and self.process.stdout
-        request = {"format": form, "grammar": grammar, "texts": texts, "samples": samples}
+        options = {"format": form, **self.options}
+        request = {"grammar": grammar, "options": options, "texts": texts, "samples": samples}
         print(json.dumps(request), file=self.process.stdin, flush=True)
         answer: dict[str, Any] = json.loads(self.process.stdout.readline())
         return answer
@@ -52,7 +55,7 @@ class Judge:
         self.grammars += 1
         self.texts += len(texts)
         self.accepted += sum(expected)
-        is_empty = re.search("accepts no string|no value satisfies", answer.get("error", ""))
+        is_empty = answer.get("kind") in ["empty-language", "impossible-rule"]
         if "error" in answer and (any(expected) or not is_empty):
             return self.fault(grammar, answer["error"])
         for text, ours, theirs in zip(
@@ -428,12 +431,14 @@ def main() -> None:
         judge.report("JSON Schema patterns against Node")
     else:
         print("SKIPPED: JSON Schema patterns, for want of Node")
+    judge.options = {"lexer": "none"}
     compare_lark(judge, rng, 30 * scale)
     judge.report("random grammars against Lark")
     compare_common_terminals(judge, rng)
     judge.report("common terminals against Lark")
     compare_syncode(judge, arguments.syncode)
     judge.report("SynCode's grammars against Lark")
+    judge.options = {}
     compare_structural_tags(judge, rng, 150 * scale)
     judge.report("structural tags against XGrammar")
     sys.exit(f"{judge.faults} grammars differ" if judge.faults else 0)

@@ -20,6 +20,8 @@ pub enum ErrorKind {
     DuplicateRule,
     /// The grammar accepts no string at all.
     EmptyLanguage,
+    /// The rules of a Lark grammar allow some text, but its [`Lexer`](crate::Lexer) reads none.
+    ImpossibleRule,
     /// The grammar is valid, but a construct in it cannot be enforced exactly.
     Unsupported,
     /// The grammar names a token that the vocabulary lacks.
@@ -51,6 +53,7 @@ impl ErrorKind {
             Self::UndefinedRule => "undefined-rule",
             Self::DuplicateRule => "duplicate-rule",
             Self::EmptyLanguage => "empty-language",
+            Self::ImpossibleRule => "impossible-rule",
             Self::Unsupported => "unsupported",
             Self::UnknownToken => "unknown-token",
             Self::Limit { .. } => "limit",
@@ -215,6 +218,12 @@ impl Warning {
 
     pub(crate) fn with_help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
+    }
+
+    pub(crate) fn into_error(self, kind: ErrorKind) -> Error {
+        let mut error = Error::new(kind, self.message);
+        (error.0.location, error.0.help) = (self.location, self.help);
+        error
     }
 }
 

@@ -21,6 +21,7 @@ mod intern;
 mod json;
 #[doc(hidden)]
 pub mod keywords;
+mod lexing;
 mod limits;
 mod options;
 mod regular;
@@ -39,8 +40,8 @@ pub use error::{Error, ErrorKind, Location, Warning};
 pub use formats::tools::tool_calls;
 pub use limits::{Cancel, Limits};
 pub use options::{
-    CompileOptions, Dialect, ExtraKeys, Format, GrammarOptions, JsonOptions, KeyOrder, ToolOptions,
-    Whitespace,
+    CompileOptions, Dialect, ExtraKeys, Format, GrammarOptions, JsonOptions, KeyOrder, Lexer,
+    ToolOptions, Whitespace,
 };
 pub use source::Source;
 pub use text::{Recognizer, Verdict};

@@ -1,7 +1,7 @@
 //! Judges texts for the scripts that compare cfgzip with other implementations.
 //!
-//! Each line of standard input is `{"format", "grammar", "texts", "samples"}`. Each answer is a
-//! line `{"accepted": [bool], "samples": [text]}` or `{"error": message}`.
+//! Each line of standard input is `{"grammar", "options", "texts", "samples"}`. Each answer is a line
+//! `{"accepted": [bool], "samples": [text]}` or `{"error": message, "kind"}`.
 
 use std::error::Error;
 
@@ -10,9 +10,12 @@ use serde_json::{Value, json};
 
 fn answer(request: &Value) -> Result<Value, Box<dyn Error>> {
     let mut options = CompileOptions::default();
-    options.grammar.format = serde_json::from_value(request["format"].clone())?;
+    options.grammar = serde_json::from_value(request["options"].clone())?;
     let source = Source::new("grammar", request["grammar"].as_str().ok_or("no grammar")?);
-    let recognizer = Recognizer::new(&source, &options)?;
+    let recognizer = match Recognizer::new(&source, &options) {
+        Ok(recognizer) => recognizer,
+        Err(error) => return Ok(json!({"error": error.to_string(), "kind": error.kind().name()})),
+    };
     let (mut accepted, mut samples) = (Vec::new(), Vec::new());
     for text in serde_json::from_value::<Vec<String>>(request["texts"].clone())? {
         accepted.push(matches!(recognizer.judge(text.as_bytes())?, Verdict::Accepted));

@@ -30,6 +30,7 @@ class GrammarOptions(TypedDict, total=False):
 
     start: str | None
     dialect: Literal["llama-cpp", "xgrammar"]
+    lexer: Literal["longest-match", "none"]
     leading_space: bool
     whitespace: Literal["flexible", "compact", "spaced", "unbounded"]
     key_order: Literal["declared", "any"]

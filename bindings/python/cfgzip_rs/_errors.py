@@ -16,9 +16,10 @@ class Error(Exception):
 class GrammarError(Error, ValueError):
     """The grammar is wrong, cannot be enforced exactly, or is past a limit.
 
-    `kind` is "syntax", "undefined-rule", "duplicate-rule", "empty-language", "unsupported",
-    "unknown-token", "limit" or "options"; more may be added. `line` and `column` count from 1.
-    These are of the grammar's first error. `errors` has all of them, and `str` a line for each.
+    `kind` is "syntax", "undefined-rule", "duplicate-rule", "empty-language", "impossible-rule",
+    "unsupported", "unknown-token", "limit" or "options"; more may be added. `line` and `column`
+    count from 1. These are of the grammar's first error. `errors` has all of them, and `str` a line
+    for each.
     """
 
     __module__ = "cfgzip_rs"

@@ -23,7 +23,8 @@ const MAX_ROUNDS: usize = 200;
 /// One-byte matches are moved into the callers when they cover this many bytes.
 const MIN_HOISTED_BYTES: u32 = 8;
 
-pub(super) fn inline(modules: &mut Modules<'_>) -> Result<(), Error> {
+/// Without `may_grow`, a module is inlined only where that adds no state.
+pub(super) fn inline(modules: &mut Modules<'_>, may_grow: bool) -> Result<(), Error> {
     for module in modules.reachable() {
         let dfa = modules.dfa(module);
         if calls(dfa, module)
@@ -36,7 +37,7 @@ pub(super) fn inline(modules: &mut Modules<'_>) -> Result<(), Error> {
     // The (user, callee) pairs that turned out too large.
     let mut refused = FxHashSet::default();
     for _ in 0..MAX_ROUNDS {
-        let round = plan_round(modules, &refused)?;
+        let round = plan_round(modules, &refused, may_grow)?;
         if round.is_empty() {
             break;
         }
@@ -70,8 +71,10 @@ struct Candidate {
 fn plan_round(
     modules: &Modules<'_>,
     refused: &FxHashSet<(u32, u32)>,
+    may_grow: bool,
 ) -> Result<Vec<(u32, Vec<u32>)>, Error> {
-    let candidates = candidates(modules, refused)?;
+    let mut candidates = candidates(modules, refused)?;
+    candidates.retain(|candidate| may_grow || candidate.growth == 0);
     let Some(best) = candidates.first() else { return Ok(Vec::new()) };
     let is_near_best = |candidate: &&Candidate| match best.has_calls {
         true => candidate.growth <= 2 * best.growth,

@@ -62,6 +62,14 @@ impl Letters {
         Ok(letters)
     }
 
+    /// A letter for each id below `count`, whose terminal is that id alone.
+    pub(super) fn of_ids(count: u32) -> Self {
+        let index = (0..count).map(|id| ((false, TokenSet::Ids(vec![(id, id)])), id as usize));
+        let meanings =
+            (0..count).map(|id| Meaning { letters: vec![FIRST_LETTER + id], text: None });
+        Self { count, of_token: Vec::new(), index: index.collect(), meanings: meanings.collect() }
+    }
+
     /// Sweeps the ids upwards, keeping the terminals that list the current one.
     fn partition(
         &mut self,

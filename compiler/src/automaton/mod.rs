@@ -26,6 +26,7 @@ mod unroll;
 use cfgzip_runtime::format::{self, Call, Edge, State};
 pub(crate) use components::components;
 pub(crate) use letters::Letters;
+pub(crate) use nullable::nullable_exprs;
 
 use crate::error::{Error, Findings};
 use crate::grammar::Grammar;
@@ -67,12 +68,28 @@ pub(crate) fn build(
     findings: &mut Findings,
 ) -> Result<(Automaton, Letters), Error> {
     let letters = Letters::resolve(input, findings)?;
+    Ok((run_passes(input, &letters, true)?, letters))
+}
+
+/// The automaton of a grammar whose terminals are single ids below `count`, each its own letter.
+/// It has no more states than its rules need.
+pub(crate) fn over_ids(
+    grammar: &Grammar,
+    count: u32,
+    source: &Source,
+    budget: &Budget,
+) -> Result<Automaton, Error> {
+    let input = Input { grammar, source, vocabulary: None, inline: true, budget };
+    run_passes(&input, &Letters::of_ids(count), false)
+}
+
+fn run_passes(input: &Input<'_>, letters: &Letters, may_grow: bool) -> Result<Automaton, Error> {
     let counted = counts::split_large_repeats(input.grammar, input.source, input.budget)?;
-    let mut modules = lower::lower(&counted, &letters, input)?;
+    let mut modules = lower::lower(&counted, letters, input)?;
     trim::trim(&mut modules)?;
     if input.inline {
-        inline::inline(&mut modules)?;
+        inline::inline(&mut modules, may_grow)?;
     }
     left_recursion::remove(&mut modules)?;
-    Ok((flatten::flatten(&modules, letters.symbol_count())?, letters))
+    flatten::flatten(&modules, letters.symbol_count())
 }

@@ -8,7 +8,7 @@ use crate::intern::Lists;
 use crate::limits::Budget;
 
 /// A flag for each expression. A call to a rule for which `non_empty` holds never matches nothing.
-pub(super) fn nullable_exprs(
+pub(crate) fn nullable_exprs(
     grammar: &Grammar,
     non_empty: impl Fn(RuleId) -> bool,
     budget: &Budget,

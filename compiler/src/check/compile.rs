@@ -11,7 +11,13 @@ pub(crate) fn is_grammar_fault(error: &Error) -> bool {
     use ErrorKind::*;
     matches!(
         error.kind(),
-        Syntax | UndefinedRule | DuplicateRule | EmptyLanguage | Unsupported | UnknownToken
+        Syntax
+            | UndefinedRule
+            | DuplicateRule
+            | EmptyLanguage
+            | ImpossibleRule
+            | Unsupported
+            | UnknownToken
     )
 }
 

@@ -54,7 +54,10 @@ fn analyse(
     let portable = extras.portable && is_gbnf;
     let mut context =
         Context { source, options: &options.grammar, budget, findings, vocabulary: None };
-    let grammar = formats::parse(&mut context)?;
+    let mut grammar = formats::parse(&mut context)?;
+    if context.findings.errors.is_empty() {
+        grammar = formats::as_written(&context)?.unwrap_or(grammar);
+    }
     if portable {
         let warnings = gbnf::unportable(&context)?;
         findings.warnings.extend(warnings);

@@ -100,6 +100,19 @@ pub(crate) fn parse(context: &mut Context<'_>) -> Result<Grammar, Error> {
     Ok(grammar)
 }
 
+/// The rules of a sound grammar as its author wrote them, if [`parse`] gives others.
+#[cfg(feature = "cli")]
+pub(crate) fn as_written(context: &Context<'_>) -> Result<Option<Grammar>, Error> {
+    if Format::of(context.source, context.options) != Format::Lark {
+        return Ok(None);
+    }
+    let mut grammar = lark::as_written(context)?;
+    if context.options.leading_space {
+        grammar.prepend(" ");
+    }
+    Ok(Some(grammar))
+}
+
 fn parse_format(context: &mut Context<'_>) -> Result<Grammar, Error> {
     match Format::of(context.source, context.options) {
         Format::Gbnf => gbnf::parse(context),

@@ -26,6 +26,9 @@ pub struct GrammarOptions {
     /// Whose reading of GBNF, regexes and Lark's strings to follow where they conflict.
     #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
     pub dialect: Dialect,
+    /// Lark: how the text is cut into terminals.
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
+    pub lexer: Lexer,
     /// Require the space that SentencePiece models write before their first word.
     #[cfg_attr(feature = "cli", arg(long))]
     pub leading_space: bool,
@@ -96,6 +99,19 @@ impl ToolOptions {
     pub(crate) fn chosen(&self) -> Option<&str> {
         self.tool_choice.as_deref().filter(|choice| !matches!(*choice, "auto" | "required"))
     }
+}
+
+/// How the text of a Lark grammar is cut into terminals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Lexer {
+    /// Of the terminals that can come next, the one with the longest match is taken.
+    #[default]
+    LongestMatch,
+    /// Any cut that fits the rules will do, unless it runs over a lazy terminal's match.
+    None,
 }
 
 /// The options of [`compile`](crate::compile).

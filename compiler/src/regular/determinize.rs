@@ -16,12 +16,14 @@ use crate::intern::{Interner, Lists};
 use crate::limits::Budget;
 
 /// The label that marks a place in the text.
-const MARK: u32 = char::MAX as u32 + 1;
+pub(crate) const MARK: u32 = char::MAX as u32 + 1;
 
 #[derive(Clone, Copy)]
 enum Part {
     Node(NodeId),
     Mark,
+    /// A match may also start here, or end here.
+    Door,
 }
 
 const ANY_TEXT: Part = Part::Node(Tree::ANY_TEXT);
@@ -36,34 +38,57 @@ impl Tree {
         Determinizer::new(self, roots, budget)?.language(roots)
     }
 
-    /// Whether `root`, or an operand of a set operation in it, has a lookaround whose outcome
-    /// depends on the text before or after the match.
-    pub fn looks_outside(&self, root: NodeId, budget: &Budget) -> Result<bool, Error> {
+    /// The texts `before # match # after` in which `root` matches, lookarounds included.
+    pub fn marked(&self, root: NodeId, budget: &Budget) -> Result<Dfa, Error> {
+        Determinizer::new(self, &[root], budget)?.marked(&[root])
+    }
+
+    /// How far the lookarounds in `root` see.
+    pub fn sight(&self, root: NodeId, budget: &Budget) -> Result<Sight, Error> {
         let nodes = self.descendants(&[root], budget)?;
         if !nodes.iter().any(|&id| matches!(self.node(id), Node::Look { .. })) {
-            return Ok(false);
-        }
-        let mut pieces = vec![std::slice::from_ref(&root)];
-        for &id in &nodes {
-            match self.node(id) {
-                Node::Set(Operation::Intersection, items) => pieces.extend(items.chunks(1)),
-                Node::Set(_, items) => pieces.push(items),
-                _ => {}
-            }
+            return Ok(Sight::Inside);
         }
         let determinizer = Determinizer::new(self, &[root], budget)?;
-        for piece in pieces {
-            let parts = [&[ANY_TEXT, Part::Mark], &parts(piece)[..], &[Part::Mark, ANY_TEXT]];
-            let dfa = determinizer.automaton(&parts.concat())?;
-            let ignores_before = dfa.edges(0).starts_with(&alphabet::edges_on_anything(0));
-            let mut ends = dfa.states().skip(1).filter_map(|state| dfa.next(state, MARK));
-            let ignores_after = ends.all(|end| alphabet::accepts_anything_from(&dfa, end));
-            if dfa != Dfa::nothing() && !(ignores_before && ignores_after) {
-                return Ok(true);
+        for &id in &nodes {
+            let operands = match self.node(id) {
+                Node::Set(Operation::Intersection, items) => items.chunks(1),
+                Node::Set(_, items) => items.chunks(items.len().max(1)),
+                _ => continue,
+            };
+            for operand in operands {
+                if depends_on_surroundings(&determinizer.marked(operand)?) {
+                    return Ok(Sight::PastOperand);
+                }
             }
         }
-        Ok(false)
+        let dfa = determinizer.marked(&[root])?;
+        let may_be_empty =
+            dfa.states().any(|it| dfa.next(it, MARK).and_then(|it| dfa.next(it, MARK)).is_some());
+        Ok(if depends_on_surroundings(&dfa) {
+            Sight::Outside { may_be_empty }
+        } else {
+            Sight::Inside
+        })
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sight {
+    Inside,
+    /// The outcome of one depends on the text before or after the match.
+    Outside {
+        may_be_empty: bool,
+    },
+    /// The same goes for the operand of a set operation, which has no text around it.
+    PastOperand,
+}
+
+fn depends_on_surroundings(marked: &Dfa) -> bool {
+    let ignores_before = marked.edges(0).starts_with(&alphabet::edges_on_anything(0));
+    let mut ends = marked.states().skip(1).filter_map(|state| marked.next(state, MARK));
+    let ignores_after = ends.all(|end| alphabet::accepts_anything_from(marked, end));
+    *marked != Dfa::nothing() && !(ignores_before && ignores_after)
 }
 
 struct Look {
@@ -113,7 +138,17 @@ impl<'a> Determinizer<'a> {
             }),
             Operation::Complement => self.language(items)?.complement(self.budget),
             Operation::Shortest => self.language(items)?.shortest_matches(self.budget),
+            Operation::Run => {
+                let parts = items.iter().flat_map(|&item| [Part::Door, Part::Node(item)]);
+                self.automaton(&Vec::from_iter(parts.chain([Part::Door]))).map(Language)
+            }
         }
+    }
+
+    fn marked(&self, nodes: &[NodeId]) -> Result<Dfa, Error> {
+        self.automaton(
+            &[&[ANY_TEXT, Part::Mark], &parts(nodes)[..], &[Part::Mark, ANY_TEXT]].concat(),
+        )
     }
 
     fn language(&self, nodes: &[NodeId]) -> Result<Language, Error> {
@@ -205,6 +240,11 @@ impl<'a> Program<'a> {
                 let to = program.add_state();
                 program.steps.push((from, (Step::Mark, to)));
                 to
+            }
+            Part::Door => {
+                program.skip(START, from);
+                program.skip(from, END);
+                from
             }
         });
         program.skip(last, END);

@@ -45,7 +45,7 @@ impl Tree {
             let mut empties = node.children().iter().map(|child| known[child].1);
             let may_be_empty = match node {
                 Node::Class(_) => false,
-                Node::Look { .. } | Node::Set(Operation::Complement, _) => true,
+                Node::Look { .. } | Node::Set(Operation::Complement | Operation::Run, _) => true,
                 Node::Repeat { min: 0, .. } => true,
                 Node::Choice(_) => empties.any(|empty| empty),
                 _ => empties.all(|empty| empty),

@@ -145,6 +145,10 @@ impl Language {
         dfa.minimize(budget).map(Self)
     }
 
+    pub fn into_dfa(self) -> Dfa {
+        self.0
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.accepts_in(0) && self.0.edges(0).is_empty()
     }

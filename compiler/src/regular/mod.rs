@@ -5,13 +5,16 @@ mod alphabet;
 mod determinize;
 mod first_match;
 mod language;
+mod of_grammar;
 mod parse;
 mod pattern;
 #[cfg(test)]
 mod tests;
 mod tree;
 
+pub(crate) use determinize::{MARK, Sight};
 pub(crate) use language::Language;
+pub(crate) use of_grammar::Obstacle;
 pub(crate) use parse::{Syntax, class_of, known_class, negated};
 pub(crate) use pattern::{Anchoring, Pattern};
 pub(crate) use tree::{Node, NodeId, Operation, Tree};

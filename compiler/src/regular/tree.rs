@@ -40,10 +40,12 @@ pub(crate) enum Operation {
     Complement,
     /// What the items match, one after the other, without matching a prefix of it.
     Shortest,
+    /// What any run of consecutive items matches, the empty run included.
+    Run,
 }
 
 impl Node {
-    pub(super) fn children(&self) -> &[NodeId] {
+    pub fn children(&self) -> &[NodeId] {
         match self {
             Self::Class(_) => &[],
             Self::Sequence(items) | Self::Choice(items) | Self::Set(_, items) => items,
@@ -100,6 +102,43 @@ impl Tree {
             self.nodes.push(node.clone());
             NodeId(self.nodes.len() as u32 - 1)
         })
+    }
+
+    pub fn text(&mut self, text: &str) -> NodeId {
+        let classes =
+            text.chars().map(|only| self.add(Node::Class([(only, only)].into()))).collect();
+        self.add(Node::Sequence(classes))
+    }
+
+    /// Bounds on the number of characters in a match.
+    pub fn widths(&self, root: NodeId, budget: &Budget) -> Result<(u64, Option<u64>), Error> {
+        const UNBOUNDED: u64 = u64::MAX;
+        let mut widths = FxHashMap::<NodeId, (u64, u64)>::default();
+        for id in self.descendants(&[root], budget)? {
+            let children = self.node(id).children().iter().map(|child| widths[child]);
+            let sum =
+                |a: (u64, u64), b: (u64, u64)| (a.0.saturating_add(b.0), a.1.saturating_add(b.1));
+            let (least, most) = children.clone().fold((0, 0), sum);
+            let width = match *self.node(id) {
+                Node::Class(_) => (1, 1),
+                Node::Look { .. } => (0, 0),
+                Node::Sequence(_) | Node::Set(Operation::Shortest, _) => (least, most),
+                Node::Choice(_) => {
+                    children.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+                }
+                Node::Repeat { min, max, .. } => {
+                    (least.saturating_mul(min), most.saturating_mul(max.unwrap_or(UNBOUNDED)))
+                }
+                Node::Set(Operation::Intersection, _) => {
+                    children.fold((0, UNBOUNDED), |a, b| (a.0.max(b.0), a.1.min(b.1)))
+                }
+                Node::Set(Operation::Complement, _) => (0, UNBOUNDED),
+                Node::Set(Operation::Run, _) => (0, most),
+            };
+            widths.insert(id, width);
+        }
+        let (least, most) = widths[&root];
+        Ok((least, Some(most).filter(|&most| most != UNBOUNDED)))
     }
 
     /// `roots` and every node inside them, children first.

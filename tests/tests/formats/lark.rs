@@ -1,8 +1,10 @@
 use cfgzip::ErrorKind::{DuplicateRule, EmptyLanguage, Syntax, UndefinedRule, Unsupported};
 use cfgzip::Format::Lark;
-use cfgzip::{CompileOptions, ErrorKind, Recognizer, Source};
+use cfgzip::{CompileOptions, Dialect, ErrorKind, Limits, Recognizer, Source};
 
-use crate::{assert_errors, assert_judges, assert_languages, assert_token_languages, warnings};
+use crate::{
+    Case, assert_errors, assert_judges, assert_languages, assert_token_languages, options, warnings,
+};
 
 #[test]
 fn operators_and_layout() {
@@ -136,6 +138,81 @@ fn templates_and_directives() {
 }
 
 #[test]
+fn what_other_engines_add() {
+    let named = r#"{"grammars": [{"lark_grammar": "start: @n \"=\" @j"},
+        {"name": "n", "lark_grammar": "start: /[a-z]+/"}, {"name": "j", "json_schema": {"const": 1}}]}"#;
+    assert_languages(
+        Lark,
+        &[
+            ("start: t \"!\"\nt[stop=/[0-9]/]: /.*/", &["a1!"], &["a!", "a12!"]),
+            ("start: t\nt[stop=\"\"]: /a*/", &["", "aa"], &["b"]),
+            ("start: t\nt[max_chars=3]: word (\",\" word)*\nword: /[a-zé]+/", &["é,a"], &["a,bc"]),
+            ("start: t\nt[max_chars=3000000]: /(.|\\n)*/", &["", "a\nb"], &[]),
+            (
+                "start: t \"!\"\nt[max_chars=3, stop=\"?\"]: /[a-z]*/",
+                &["ab?!", "abc!"],
+                &["ab!", "abc?!"],
+            ),
+            (
+                r#"start: %regex {"substring_words": "to be, or"}"#,
+                &["", "be, ", " or"],
+                &["e", "to or"],
+            ),
+            (r#"start: %regex {"substring_chars": "añb"} "!""#, &["ñb!", "!"], &["ab!"]),
+            (
+                "start: \"(\" %lark { start: \"a\" %lark {start: \"}\"}\n%ignore \" \" // }\n} \"b\" \")\"",
+                &["(a }b)", "(a}b)"],
+                &["(a}b )"],
+            ),
+            (named, &["ab=1"], &["ab=2"]),
+            ("%grammar_options {\"allow_initial_skip\": true}\nstart: /\\e/", &["\x1B"], &["e"]),
+        ],
+    );
+    let mut options = options(Lark);
+    options.grammar.dialect = Dialect::Xgrammar;
+    let case: Case<'_> = (r#"start: "\/\b""#, &["/\x08"], &[r"\/\b"]);
+    assert_judges(&Recognizer::new(&Source::new("g", case.0), &options).unwrap(), case);
+}
+
+#[test]
+fn grammars_beside_the_file_are_imported() {
+    let top = tempfile::tempdir().unwrap();
+    let folder = top.path().join("grammars");
+    std::fs::create_dir_all(folder.join("lib")).unwrap();
+    let files = [
+        (
+            "lib/lists.lark",
+            "list{x}: x (SEP x)*\nSEP: \",\"\nitem: N | %json {\"const\": true}\n%import .numbers.N\n%ignore \"_\"",
+        ),
+        ("lib/numbers.lark", "%import common.INT -> N"),
+        ("broken.lark", "\na: b"),
+        ("circle.lark", "%import .circle.b\na: b"),
+    ];
+    files.iter().for_each(|(name, text)| std::fs::write(folder.join(name), text).unwrap());
+    let read = |text: &str| {
+        std::fs::write(folder.join("main.lark"), text).unwrap();
+        let source = Source::read(folder.join("main.lark"), &Limits::default()).unwrap();
+        Recognizer::new(&source, &CompileOptions::default())
+    };
+    let main =
+        "start: list{item} SEP\nSEP: \";\"\n%import .lib.lists (list, item)\n%extend item: \"x\"";
+    assert_judges(&read(main).unwrap(), (main, &["1,x,true;"], &["1;2;", "1_;"]));
+
+    let refusal =
+        |import: &str| read(&format!("start: a\n%import {import}")).unwrap_err().to_string();
+    assert!(refusal(".broken.a").contains("broken.lark:2:4: `b` is not defined"));
+    assert!(refusal(".circle.a").contains("circle.lark:1:9: imports run in a circle"));
+    assert!(refusal(".missing.a").contains("main.lark:2:9: there is no `missing.lark`"));
+    assert!(refusal(".lib.numbers.a").contains("main.lark:2:22: `a` is not defined"));
+    #[cfg(unix)]
+    {
+        std::fs::write(top.path().join("outside.lark"), "a: \"a\"").unwrap();
+        std::os::unix::fs::symlink("../outside.lark", folder.join("link.lark")).unwrap();
+        assert!(refusal(".link.a").contains("there is no `link.lark`"));
+    }
+}
+
+#[test]
 fn special_tokens() {
     assert_token_languages(
         Lark,
@@ -172,10 +249,10 @@ fn errors_name_their_cause() {
             ("start: t{\"a\"}\nt{x, y}: x y", Syntax, "t{\"a\"}", "takes 2 arguments"),
             ("start: t{\"a\"}\nt{x}: t{u{x}}\nu{x}: x", nesting, "u{x}", "nesting"),
             (r"start: /(a)\1/", Unsupported, r"\1", "backreference"),
-            (r"start: /if\b/", Unsupported, r"/if\b/", "looks outside"),
-            ("start: _INDENT\n%declare _INDENT", Unsupported, "_INDENT", "no context-free grammar"),
+            (r"start: /a?\b/", Unsupported, r"/a?\b/", "may be empty"),
+            ("start: T\nT: /a(?!b)/ & /a/", Unsupported, "T", "an operand"),
+            ("start: _INDENT\n%declare _INDENT", Unsupported, "_INDENT", "`_NL` defined"),
             ("start: T\nT: \"x\" D\n%declare D", Unsupported, "T", "holds a name that comes from"),
-            ("start: T\nT: \"a\"? /^b/", Unsupported, "T", "looks outside"),
             ("start: /(a*?)*b/", Unsupported, "/(a*?)*b/", "lazy and may be empty"),
             ("start: \"a\"\n%extend start[suffix=\"c\"]: /b+/", Syntax, "start", "cannot set"),
             ("start[lazy=false]: /a+/", Syntax, "lazy", "takes no value"),
@@ -184,8 +261,20 @@ fn errors_name_their_cause() {
             ("start: \"a\"\n  (\"b\")", Syntax, "(", "continues a rule starts with `|`"),
             ("(a|b)+", Syntax, "(", "format=regex"),
             ("start[max_tokens=3]: /.*/", Unsupported, "max_tokens", "not supported"),
-            ("start: %regex {}", Unsupported, "%regex", "not supported"),
-            ("start: x\n%import .other.x", Unsupported, ".", "can be imported"),
+            ("start[max_chars=x]: /.*/", Syntax, "max_chars", "takes a count"),
+            ("start[max_chars=3]: a\na: <think>", Syntax, "<think>", "cannot hold"),
+            ("start: %regex {}", Syntax, "%regex {}", "substring_chunks"),
+            ("start: %int_ranges {}", Unsupported, "%int_ranges", "not supported"),
+            ("start: %lark {\nstart: b\n}", UndefinedRule, "b", "g:2:8"),
+            ("start: %lark {\nstart: \"a\"", Syntax, "%lark", "between"),
+            ("start: @other", UndefinedRule, "@other", "no grammar named"),
+            (
+                r#"{"grammars": [{"name": "a", "lark_grammar": "start: @a"}]}"#,
+                Unsupported,
+                "@a",
+                "deep",
+            ),
+            ("start: x\n%import .other.x", Unsupported, ".other", "can be imported"),
             ("start: \"a\"~3..2", Syntax, "3..2", "least count"),
             ("start: (\"a\"\nb: \"b\"", Syntax, "(", "never closed"),
             ("start: \"a\nb: \"b\"", Syntax, "\"a", "not closed"),

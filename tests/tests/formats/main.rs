@@ -1,6 +1,8 @@
-//! The regex, Lark and structural-tag formats, through the library's public interface.
+//! The grammar formats other than JSON Schema, through the library's public interface.
 
+mod gbnf;
 mod lark;
+mod lexing;
 mod regex;
 mod special_tokens;
 mod structural_tag;

@@ -17,6 +17,7 @@ const NAMES: &[&str] = &[
     "endless-rule",
     "ignored-attribute",
     "ignored-keyword",
+    "impossible-rule",
     "mistaken-format",
     "narrowed-schema",
     "no-stop-id",

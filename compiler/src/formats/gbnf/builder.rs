@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::attributes::{self, Attributes};
 use super::portability::{Construct, Constructs, LLAMA_CPP_REPEATS};
-use super::{abridged, functions, lexer, syntax_error};
+use super::{abridged, lexer, syntax_error};
 use crate::error::{Error, ErrorKind, Warning, nearest_name};
 use crate::formats::{Context, MOST_FINDINGS};
 use crate::grammar::{ExprId, Grammar, RuleId};
@@ -20,6 +21,7 @@ pub(super) struct Builder<'b, 'c> {
     rules: FxHashMap<&'c str, RuleId>,
     /// Each Unicode property is large, so equal classes that use one share an expression.
     pub property_classes: FxHashMap<&'c str, ExprId>,
+    attributes: FxHashMap<RuleId, Attributes>,
     errors: usize,
 }
 
@@ -61,6 +63,7 @@ impl<'b, 'c> Builder<'b, 'c> {
             work: 0,
             rules: FxHashMap::default(),
             property_classes: FxHashMap::default(),
+            attributes: FxHashMap::default(),
             errors: 0,
         }
     }
@@ -86,12 +89,12 @@ impl<'b, 'c> Builder<'b, 'c> {
     pub fn declare(&mut self, span: Span) -> RuleId {
         let name = self.slice(span);
         self.constructs.note_name(name, span);
-        self.check_attributes(span.end);
-        let Some(&rule) = self.rules.get(name) else {
-            let rule = self.grammar.declare(name, span);
-            self.rules.insert(name, rule);
+        let known = self.rules.get(name).copied();
+        let rule = known.unwrap_or_else(|| self.grammar.declare(name, span));
+        self.read_attributes(rule, span.end);
+        if self.rules.insert(name, rule).is_none() {
             return rule;
-        };
+        }
         let earlier = std::mem::replace(&mut self.grammar.rules[rule.0 as usize].span, span);
         let reported = match self.dialect() {
             Dialect::Xgrammar => self.errors,
@@ -115,21 +118,35 @@ impl<'b, 'c> Builder<'b, 'c> {
         rule
     }
 
-    /// Of XGrammar's rule attributes, only captures leave what is generated as it is.
-    fn check_attributes(&mut self, start: usize) {
-        let attributes = lexer::attributes_at(&self.text[start..]);
-        if attributes.is_empty() {
+    fn read_attributes(&mut self, rule: RuleId, start: usize) {
+        self.attributes.remove(&rule);
+        let text = lexer::attributes_at(&self.text[start..]);
+        if text.is_empty() {
             return;
         }
-        let span = Span { start, end: start + attributes.len() };
+        let span = Span { start, end: start + text.len() };
         self.constructs.note(Construct::Attributes, span);
-        let outside_quotes = attributes[1..].split('"').step_by(2);
-        let names = outside_quotes.flat_map(|part| part.split(',')).map(str::trim_start);
-        let mut names = names.map(lexer::name_at).filter(|name| !name.is_empty());
-        if let Some(name) = names.find(|name| !name.contains("capture")) {
-            let message = format!("the rule attribute `{}` is not supported", abridged(name));
-            self.report(span, Error::new(ErrorKind::Unsupported, message));
+        match Attributes::parse(text) {
+            Ok(attributes) if attributes == Attributes::default() => {}
+            Ok(attributes) => _ = self.attributes.insert(rule, attributes),
+            Err(error) => self.report(span, error),
         }
+    }
+
+    /// Gives each rule with attributes the body that they leave it, unless the grammar has errors.
+    pub fn apply_attributes(&mut self) -> Result<(), Error> {
+        if self.attributes.is_empty() || self.errors > 0 {
+            return Ok(());
+        }
+        for rule in attributes::in_order(&self.grammar, &self.attributes) {
+            let span = self.grammar.rule(rule).span;
+            match self.attributes[&rule].apply(&mut self.grammar, rule, self.context.budget) {
+                Ok(body) => self.grammar.define(rule, body),
+                Err(error) if error.kind() == ErrorKind::Unsupported => self.report(span, error),
+                Err(error) => return Err(error.at(self.context.source.locate(span))),
+            }
+        }
+        Ok(())
     }
 
     /// Chooses the start rule. `first_rule` is where its absence is reported.
@@ -160,7 +177,7 @@ impl<'b, 'c> Builder<'b, 'c> {
         }
         if self.errors < MOST_FINDINGS {
             let help = self.suggest_rule(name).unwrap_or_else(|| {
-                if functions::NAMES.contains(&name) {
+                if lexer::FUNCTIONS.contains(&name) {
                     format!("XGrammar's `{name}` takes arguments in parentheses")
                 } else {
                     format!("define it, or write \"{}\" to match that text", abridged(name))

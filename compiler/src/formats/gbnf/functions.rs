@@ -11,9 +11,6 @@ use crate::grammar::{Expr, ExprId, Grammar, Graph, TokenSet};
 use crate::regular::{self, Anchoring, Pattern, Syntax};
 use crate::source::Span;
 
-pub(super) const NAMES: [&str; 6] =
-    ["Token", "ExcludeToken", "Regex", "Substring", "TagDispatch", "TokenTagDispatch"];
-
 #[derive(Clone, Copy)]
 pub(super) enum Scalar {
     Word(Span),

@@ -2,6 +2,10 @@
 
 use crate::source::Span;
 
+/// The names of XGrammar's functions.
+pub(super) const FUNCTIONS: [&str; 6] =
+    ["Token", "ExcludeToken", "Regex", "Substring", "TagDispatch", "TokenTagDispatch"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Lexeme {
     /// A rule's name at the start of a line, with its attributes and its `::=`.

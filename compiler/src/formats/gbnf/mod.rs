@@ -3,6 +3,7 @@
 //! A first pass over the lexemes finds the rules. Each body is then parsed by itself, so that a
 //! mistake in one rule hides nothing in the others.
 
+mod attributes;
 mod builder;
 mod explain;
 mod functions;
@@ -74,6 +75,7 @@ fn read<'b, 'c>(context: &'b mut Context<'c>) -> Result<Builder<'b, 'c>, Error> 
         builder.grammar.define(rule, body);
         builder.context.budget.spend(std::mem::take(&mut builder.work))?;
     }
+    builder.apply_attributes()?;
     builder.finish(definitions[0].name);
     Ok(builder)
 }
@@ -120,7 +122,7 @@ fn parse_body(builder: &mut Builder<'_, '_>, body: Span, defined: &FxHashSet<&st
     // To llama.cpp, `Token (a)` is a rule and then a group.
     let is_function = |span: Span| {
         let name = &text[span.start..span.end];
-        functions::NAMES.contains(&name)
+        lexer::FUNCTIONS.contains(&name)
             && (xgrammar || !defined.contains(name))
             && lexer::skip_blanks(&text[span.end..]).starts_with('(')
     };

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::functions;
-use super::lexer::Lexeme;
+use super::lexer::{FUNCTIONS, Lexeme};
 use crate::source::Span;
 
 /// llama.cpp's `MAX_REPETITION_THRESHOLD`.
@@ -52,7 +51,7 @@ impl Constructs {
         if name.contains(['_', '.']) {
             self.note(Construct::XgrammarName, span);
         }
-        let reserved = matches!(name, "true" | "false") || functions::NAMES.contains(&name);
+        let reserved = matches!(name, "true" | "false") || FUNCTIONS.contains(&name);
         if reserved || name.starts_with(|first: char| first.is_ascii_digit()) {
             self.note(Construct::LlamaCppName, span);
         }

@@ -56,13 +56,12 @@ fn unexpected(lexeme: Lexeme, found: &str) -> Error {
         |what: &str| Error::new(ErrorKind::Unsupported, format!("{what} not supported"));
     let help = match (lexeme, found) {
         (Lexeme::Unclosed, _) => return unclosed(found),
-        (_, "%regex" | "%lark" | "%int_ranges") => {
+        (_, "%int_ranges") => {
             return unsupported(&format!("llguidance's `{found}` is"));
         }
         (_, "::" | "%if") => return unsupported("llguidance's parametric rules are"),
-        (_, "@") => return unsupported("references to other grammars are"),
         (Lexeme::Invalid, _) if found.starts_with('%') => {
-            "the directives are %ignore, %import, %declare, %override, %extend and %json"
+            "the directives are %ignore, %import, %declare, %override, %extend, %json, %regex and %lark"
         }
         (Lexeme::Star | Lexeme::Plus | Lexeme::Question | Lexeme::Times, _) => {
             "it must follow the item that it repeats"

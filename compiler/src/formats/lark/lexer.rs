@@ -1,5 +1,6 @@
 //! Cuts Lark into lexemes, and those into statements.
 
+use super::syntax_error;
 use crate::error::Error;
 use crate::json::Document;
 use crate::limits::Budget;
@@ -18,9 +19,15 @@ pub(super) enum Lexeme {
     Declare,
     Override,
     Extend,
-    /// `%json` with its value, as an index into [`Lexer::documents`].
+    /// `%json` with its value, as an index into the documents.
     Json(usize),
-    /// `%llguidance` with its value.
+    /// `%regex` with its value.
+    Substrings(usize),
+    /// `%lark` with its grammar in braces.
+    Nested,
+    /// `@name`.
+    Reference,
+    /// `%llguidance` or `%grammar_options`, with its value.
     Options(usize),
     Open,
     Close,
@@ -53,22 +60,28 @@ pub(super) enum Lexeme {
 
 pub(super) struct Lexer<'a> {
     source: &'a Source,
+    /// The source's text, up to the end of the grammar.
+    text: &'a str,
     budget: &'a Budget,
     at: usize,
     /// A line that was read and turned out to start the next statement.
     ahead: Vec<(Lexeme, Span)>,
     count: usize,
-    pub documents: Vec<Document>,
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(source: &'a Source, budget: &'a Budget) -> Self {
-        Self { source, budget, at: 0, ahead: Vec::new(), count: 0, documents: Vec::new() }
+    /// Reads the part of the source that `span` covers.
+    pub fn new(source: &'a Source, span: Span, budget: &'a Budget) -> Self {
+        let text = &source.text()[..span.end];
+        Self { source, text, budget, at: span.start, ahead: Vec::new(), count: 0 }
     }
 
     /// The next statement; empty at the end. A line continues a statement if it starts with `|`,
     /// or lies in brackets and starts no statement itself.
-    pub fn statement(&mut self) -> Result<Vec<(Lexeme, Span)>, Error> {
+    pub fn statement(
+        &mut self,
+        documents: &mut Vec<Document>,
+    ) -> Result<Vec<(Lexeme, Span)>, Error> {
         use Lexeme::*;
         let mut line = std::mem::take(&mut self.ahead);
         let (mut statement, mut depth) = (Vec::new(), 0_usize);
@@ -82,7 +95,7 @@ impl<'a> Lexer<'a> {
                 self.budget.check_nesting(depth).map_err(|it| it.at(self.source.locate(span)))?;
             }
             statement.append(&mut line);
-            line = self.line()?;
+            line = self.line(documents)?;
             let is_head = |&(lexeme, _): &(Lexeme, Span)| matches!(lexeme, Colon | Ignore | Import);
             let continues = line.first().is_some_and(|&(first, _)| {
                 statement.is_empty() || first == Bar || (depth > 0 && !line.iter().any(is_head))
@@ -95,11 +108,11 @@ impl<'a> Lexer<'a> {
     }
 
     /// The lexemes of the next line that has any.
-    fn line(&mut self) -> Result<Vec<(Lexeme, Span)>, Error> {
+    fn line(&mut self, documents: &mut Vec<Document>) -> Result<Vec<(Lexeme, Span)>, Error> {
         // What one lexeme costs over all passes, and what it and its expression occupy.
         const STEPS_PER_LEXEME: usize = 25;
         const BYTES_PER_LEXEME: usize = 192;
-        let text = self.source.text();
+        let text = self.text;
         let mut line = Vec::new();
         loop {
             let rest = skip_blanks(&text[self.at..]);
@@ -111,7 +124,10 @@ impl<'a> Lexer<'a> {
                 self.at += 1;
                 continue;
             }
-            let (lexeme, length) = self.read(rest)?;
+            let (lexeme, mut length) = self.read(rest, documents)?;
+            if lexeme == Lexeme::Nested {
+                length = self.nested_length(length)?;
+            }
             let span = Span { start: self.at, end: self.at + length };
             self.at = span.end;
             self.count += 1;
@@ -124,15 +140,45 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// The length of the `%lark` that starts here with `head` bytes, up to its closing brace.
+    fn nested_length(&mut self, head: usize) -> Result<usize, Error> {
+        let start = self.at;
+        let (mut at, mut depth) = (start + head, 0_usize);
+        loop {
+            let rest = skip_blanks(&self.text[at..]);
+            self.at = self.text.len() - rest.len();
+            if rest.is_empty() || (depth == 0 && !rest.starts_with(['{', '\n'])) {
+                let error = syntax_error("`%lark` takes a grammar between `{` and `}`");
+                return Err(error.at(self.source.locate(Span { start, end: start + head })));
+            }
+            let (lexeme, length) = self.read(rest, &mut Vec::new())?;
+            self.budget
+                .spend(10 + if lexeme == Lexeme::Unclosed { rest.len() } else { length } / 4)?;
+            at = self.at + length;
+            match lexeme {
+                Lexeme::OpenArguments | Lexeme::OpenCount => depth += 1,
+                Lexeme::CloseBrace if depth == 1 => {
+                    self.at = start;
+                    return Ok(at - start);
+                }
+                Lexeme::CloseBrace => depth -= 1,
+                _ => {}
+            }
+        }
+    }
+
     /// The lexeme that `rest` starts with, and its length.
-    fn read(&mut self, rest: &str) -> Result<(Lexeme, usize), Error> {
+    fn read(&self, rest: &str, documents: &mut Vec<Document>) -> Result<(Lexeme, usize), Error> {
         let then =
             |test: fn(char) -> bool| rest[1..].trim_start_matches([' ', '\t']).starts_with(test);
         let single = match rest.as_bytes() {
             [b'"' | b'\'', ..] => return Ok(delimited(rest, Lexeme::String, "i")),
             [b'/', ..] => return Ok(delimited(rest, Lexeme::Regex, "imslux")),
             [b'<', ..] => return Ok(token(rest)),
-            [b'%', ..] => return self.directive(rest),
+            [b'%', ..] => return self.directive(rest, documents),
+            [b'@', ..] if name_length(&rest[1..]) > 0 => {
+                return Ok((Lexeme::Reference, 1 + name_length(&rest[1..])));
+            }
             [b'-', b'>', ..] => return Ok((Lexeme::Arrow, 2)),
             [b'.', b'.', ..] => return Ok((Lexeme::Dots, 2)),
             [b':', b':', ..] => return Ok((Lexeme::Invalid, 2)),
@@ -165,7 +211,11 @@ impl<'a> Lexer<'a> {
         Ok((single, rest.ceil_char_boundary(1)))
     }
 
-    fn directive(&mut self, rest: &str) -> Result<(Lexeme, usize), Error> {
+    fn directive(
+        &self,
+        rest: &str,
+        documents: &mut Vec<Document>,
+    ) -> Result<(Lexeme, usize), Error> {
         let length = 1 + name_length(&rest[1..]);
         let lexeme = match &rest[1..length] {
             "ignore" => Lexeme::Ignore,
@@ -173,12 +223,17 @@ impl<'a> Lexer<'a> {
             "declare" => Lexeme::Declare,
             "override" => Lexeme::Override,
             "extend" => Lexeme::Extend,
-            name @ ("json" | "llguidance") => {
+            "lark" => Lexeme::Nested,
+            name @ ("json" | "regex" | "llguidance" | "grammar_options") => {
                 let document = Document::parse_at(self.source, self.at + length, self.budget)?;
                 let length = document.root().span().end - self.at;
-                let kind = if name == "json" { Lexeme::Json } else { Lexeme::Options };
-                self.documents.push(document);
-                return Ok((kind(self.documents.len() - 1), length));
+                let kind = match name {
+                    "json" => Lexeme::Json,
+                    "regex" => Lexeme::Substrings,
+                    _ => Lexeme::Options,
+                };
+                documents.push(document);
+                return Ok((kind(documents.len() - 1), length));
             }
             _ => Lexeme::Invalid,
         };

@@ -6,40 +6,43 @@ macro_rules! unsigned_float {
     };
 }
 
-const COMMON: &[(&str, &str)] = &[
-    ("DIGIT", "[0-9]"),
-    ("HEXDIGIT", "[0-9A-Fa-f]"),
-    ("INT", "[0-9]+"),
-    ("SIGNED_INT", "[+-]?[0-9]+"),
-    ("DECIMAL", r"[0-9]+\.[0-9]*|\.[0-9]+"),
-    ("_EXP", "[eE][+-]?[0-9]+"),
-    ("FLOAT", unsigned_float!()),
-    ("SIGNED_FLOAT", concat!("[+-]?(", unsigned_float!(), ")")),
-    ("NUMBER", concat!("[0-9]+|", unsigned_float!())),
-    ("SIGNED_NUMBER", concat!("[+-]?([0-9]+|", unsigned_float!(), ")")),
-    ("_STRING_INNER", ".*?"),
-    ("_STRING_ESC_INNER", r"([^\\\n]|\\.)*?"),
-    ("ESCAPED_STRING", r#""([^"\\\n]|\\.)*""#),
-    ("LCASE_LETTER", "[a-z]"),
-    ("UCASE_LETTER", "[A-Z]"),
-    ("LETTER", "[A-Za-z]"),
-    ("WORD", "[A-Za-z]+"),
-    ("CNAME", "[A-Za-z_][0-9A-Za-z_]*"),
-    ("WS_INLINE", r"[\t ]+"),
-    ("WS", r"[\t\n\f\r ]+"),
-    ("CR", r"\r"),
-    ("LF", r"\n"),
-    ("NEWLINE", r"(\r?\n)+"),
-    ("SH_COMMENT", "#.*"),
-    ("CPP_COMMENT", "//.*"),
-    ("C_COMMENT", r"/\*([^*]|\*+[^*/])*\*+/"),
-    ("SQL_COMMENT", "--.*"),
+/// A name, the length of Lark's own pattern, which breaks ties, and ours.
+type Entry = (&'static str, u64, &'static str);
+
+const COMMON: &[Entry] = &[
+    ("DIGIT", 5, "[0-9]"),
+    ("HEXDIGIT", 21, "[0-9A-Fa-f]"),
+    ("INT", 10, "[0-9]+"),
+    ("SIGNED_INT", 24, "[+-]?[0-9]+"),
+    ("DECIMAL", 44, r"[0-9]+\.[0-9]*|\.[0-9]+"),
+    ("_EXP", 31, "[eE][+-]?[0-9]+"),
+    ("FLOAT", 126, unsigned_float!()),
+    ("SIGNED_FLOAT", 140, concat!("[+-]?(", unsigned_float!(), ")")),
+    ("NUMBER", 141, concat!("[0-9]+|", unsigned_float!())),
+    ("SIGNED_NUMBER", 155, concat!("[+-]?([0-9]+|", unsigned_float!(), ")")),
+    ("_STRING_INNER", 3, ".*?"),
+    ("_STRING_ESC_INNER", 18, r"([^\\\n]|\\.)*?"),
+    ("ESCAPED_STRING", 20, r#""([^"\\\n]|\\.)*""#),
+    ("LCASE_LETTER", 5, "[a-z]"),
+    ("UCASE_LETTER", 5, "[A-Z]"),
+    ("LETTER", 15, "[A-Za-z]"),
+    ("WORD", 20, "[A-Za-z]+"),
+    ("CNAME", 53, "[A-Za-z_][0-9A-Za-z_]*"),
+    ("WS_INLINE", 13, r"[\t ]+"),
+    ("WS", 12, r"[\t\n\f\r ]+"),
+    ("CR", 1, r"\r"),
+    ("LF", 1, r"\n"),
+    ("NEWLINE", 12, r"(\r?\n)+"),
+    ("SH_COMMENT", 6, "#.*"),
+    ("CPP_COMMENT", 9, "//.*"),
+    ("C_COMMENT", 13, r"/\*([^*]|\*+[^*/])*\*+/"),
+    ("SQL_COMMENT", 7, "--.*"),
 ];
 
-const UNICODE: &[(&str, &str)] = &[("WS_INLINE", r"[\t \xA0]+"), ("WS", r"[\t\n\f\r \xA0]+")];
+const UNICODE: &[Entry] = &[("WS_INLINE", 10, r"[\t \xA0]+"), ("WS", 13, r"[\t\n\f\r \xA0]+")];
 
-/// The names and patterns in the module with this name.
-pub(super) fn module(name: &str) -> Option<&'static [(&'static str, &'static str)]> {
+/// The terminals in the module with this name.
+pub(super) fn module(name: &str) -> Option<&'static [Entry]> {
     match name {
         "common" => Some(COMMON),
         "unicode" => Some(UNICODE),
@@ -48,5 +51,5 @@ pub(super) fn module(name: &str) -> Option<&'static [(&'static str, &'static str
 }
 
 pub(super) fn is_common(name: &str) -> bool {
-    COMMON.iter().any(|&(known, _)| known == name)
+    COMMON.iter().any(|&(known, ..)| known == name)
 }

@@ -1,16 +1,16 @@
-//! Lowers the rules: templates are instantiated, and ignored text is allowed around terminals.
+//! Lowers the rules: templates are instantiated, and each use of a terminal is a leaf.
 
 use rustc_hash::FxHashMap;
 
 use super::ast::{Body, Item};
+use super::embedded::Surroundings;
+use super::leaves::Leaves;
 use super::reader::Reader;
 use super::symbols::{Symbols, undefined};
-use super::{start_name, syntax_error, terminals};
-use crate::error::{Error, ErrorKind, abridged};
-use crate::formats::json_schema;
+use super::{start_name, syntax_error};
+use crate::error::{Error, abridged};
 use crate::grammar::{Expr, ExprId, Grammar, RuleId};
-use crate::json::Document;
-use crate::regular::NodeId;
+use crate::lexing;
 use crate::source::Span;
 
 /// What an item stands for. Equal arguments are equal values, so a recursive template ends.
@@ -26,50 +26,39 @@ type Instance = (usize, Vec<Value>);
 
 struct Lowering<'l, 'r, 'c> {
     reader: &'l mut Reader<'r, 'c>,
-    symbols: &'l Symbols<'c>,
-    documents: &'l [Document],
-    terminal_nodes: Vec<Option<NodeId>>,
+    symbols: &'l Symbols<'r>,
     grammar: Grammar,
-    /// What may stand before each terminal, and at the end.
-    ignored: ExprId,
+    leaves: Leaves<'l, 'r>,
     calls: FxHashMap<Instance, ExprId>,
-    /// Strings, regexes, tokens and schemas, by how they are written. Imported patterns are
-    /// written as their names, which two modules may share, so a pattern's node counts too.
-    literals: FxHashMap<(&'c str, Option<NodeId>), ExprId>,
     /// Rules that have been called and have no body yet, with their depth among templates.
     unbuilt: Vec<(RuleId, Instance, usize)>,
     depth: usize,
 }
 
-pub(super) fn lower<'c>(
-    reader: &mut Reader<'_, 'c>,
-    symbols: &Symbols<'c>,
-    documents: &[Document],
+pub(super) fn lower<'r>(
+    reader: &mut Reader<'r, '_>,
+    symbols: &Symbols<'r>,
+    around: Surroundings<'_>,
 ) -> Result<Grammar, Error> {
+    let errors_before = reader.context.findings.errors.len();
+    let mut grammar = Grammar::default();
     let mut lowering = Lowering {
-        terminal_nodes: terminals::resolve(reader, symbols)?,
+        leaves: Leaves::new(reader, symbols, around, &mut grammar)?,
         reader,
         symbols,
-        documents,
-        grammar: Grammar::default(),
-        ignored: Grammar::EMPTY,
+        grammar,
         calls: FxHashMap::default(),
-        literals: FxHashMap::default(),
         unbuilt: Vec::new(),
         depth: 0,
     };
-    if let Some(ignored) = symbols.ignored {
-        let once = lowering.call((ignored, Vec::new()), symbols.list[ignored].span)?;
-        let repeated = lowering.grammar.repeat(once, 0, symbols.ignore_once.then_some(1));
-        lowering.ignored =
-            lowering.grammar.call_new("%ignore", symbols.list[ignored].span, repeated);
-    }
     for (index, symbol) in symbols.list.iter().enumerate() {
-        if !symbol.is_terminal() && symbol.parameters.is_empty() && !symbol.bodies.is_empty() {
+        let is_rule =
+            !symbol.is_terminal() && symbol.parameters.is_empty() && !symbol.bodies.is_empty();
+        if is_rule && lowering.reader.file_of(symbol.span) == 0 {
             lowering.call((index, Vec::new()), symbol.span)?;
         }
     }
-    lowering.choose_start()?;
+    let start = lowering.start()?;
     while let Some((rule, (symbol, arguments), depth)) = lowering.unbuilt.pop() {
         lowering.depth = depth;
         let bodies = symbols.list[symbol].bodies.iter();
@@ -78,35 +67,52 @@ pub(super) fn lower<'c>(
         let body = lowering.grammar.choice(bodies);
         lowering.grammar.define(rule, body);
     }
-    Ok(lowering.grammar)
+
+    let Lowering { reader, mut grammar, leaves, .. } = lowering;
+    let context = &mut *reader.context;
+    let Some((start, span)) = start.filter(|_| context.findings.errors.len() == errors_before)
+    else {
+        return Ok(Grammar::default());
+    };
+    let ignored = leaves.ignored;
+    let lexicon = leaves.into_lexicon(&reader.tree, context.options.lexer);
+    // A lexer reads the ignored text itself, that at the end included.
+    let is_lexed = around.lexed && lexicon.restricts();
+    let body = if is_lexed { start } else { grammar.sequence([start, ignored]) };
+    grammar.start = match *grammar.expr(body) {
+        Expr::Rule(rule) => rule,
+        _ => grammar.add_rule(start_name(context), span, body),
+    };
+    if is_lexed {
+        let warnings = lexing::apply(&mut grammar, &lexicon, context.source, context.budget)
+            .map_err(|error| error.in_rule(start_name(context), context.source.locate(span)))?;
+        context.findings.warnings.extend(warnings);
+    }
+    Ok(grammar)
 }
 
 impl Lowering<'_, '_, '_> {
-    fn choose_start(&mut self) -> Result<(), Error> {
+    /// The use of the start rule, and its place.
+    fn start(&mut self) -> Result<Option<(ExprId, Span)>, Error> {
         let name = start_name(self.reader.context);
         let symbols = &self.symbols.list;
-        let Some(&index) = self.symbols.by_name.get(name) else {
-            let first = symbols.iter().find(|symbol| !symbol.is_terminal()).or(symbols.first());
-            let mut error = undefined(name, symbols.iter().map(|symbol| symbol.name));
+        let Some(index) = self.symbols.in_file(0, name) else {
+            let own = || symbols.iter().filter(|symbol| self.reader.file_of(symbol.span) == 0);
+            let first = own().find(|symbol| !symbol.is_terminal()).or(own().next());
+            let mut error = undefined(name, self.symbols.names_in(0));
             if error.help().is_none() {
                 error = error
                     .with_help("define this start rule, or choose another with the option `start`");
             }
-            self.reader.context.report(first.map(|symbol| symbol.span).unwrap_or_default(), error);
-            return Ok(());
+            self.reader.report(first.map(|symbol| symbol.span).unwrap_or_default(), error);
+            return Ok(None);
         };
         let span = symbols[index].span;
-        let start = self.call((index, Vec::new()), span)?;
-        let body = self.grammar.sequence([start, self.ignored]);
-        self.grammar.start = match *self.grammar.expr(body) {
-            Expr::Rule(rule) => rule,
-            _ => self.grammar.add_rule(name, span, body),
-        };
-        Ok(())
+        Ok(Some((self.call((index, Vec::new()), span)?, self.reader.at_home(span))))
     }
 
     fn fault(&mut self, span: Span, error: Error) -> ExprId {
-        self.reader.context.report(span, error);
+        self.reader.report(span, error);
         Grammar::NOTHING
     }
 
@@ -123,41 +129,18 @@ impl Lowering<'_, '_, '_> {
                 span,
                 syntax_error(format!("`{name}` takes {wanted} arguments, not {given}")),
             )
-        } else if let Some(node) = self.terminal_nodes[instance.0] {
-            self.terminal(symbol.name, symbol.span, node)?
         } else if symbol.is_terminal() || symbol.bodies.is_empty() {
-            let comes = if symbol.bodies.is_empty() { "comes" } else { "holds a name that comes" };
-            let message = format!(
-                "`{name}` {comes} from `%declare`: code outside the grammar makes it, as for \
-                 indentation, which no context-free grammar can express"
-            );
-            self.fault(span, Error::new(ErrorKind::Unsupported, message))
+            self.leaves.named(self.reader, &mut self.grammar, instance.0, span)?
         } else {
             let depth = if given == 0 { 0 } else { self.depth + 1 };
-            let source = self.reader.context.source;
-            self.reader
-                .context
-                .budget
-                .check_nesting(depth)
-                .map_err(|it| it.at(source.locate(span)))?;
-            let rule = self.grammar.declare(name, symbol.span);
+            let budget = self.reader.context.budget;
+            budget.check_nesting(depth).map_err(|it| it.at(self.reader.locate(span)))?;
+            let rule = self.grammar.declare(name, self.reader.at_home(symbol.span));
             self.unbuilt.push((rule, instance.clone(), depth));
             self.grammar.call(rule)
         };
         self.calls.insert(instance, call);
         Ok(call)
-    }
-
-    fn terminal(&mut self, name: &str, span: Span, node: NodeId) -> Result<ExprId, Error> {
-        let context = &self.reader.context;
-        match terminals::lower(&mut self.reader.tree, node, &mut self.grammar, context.budget) {
-            Ok(body) => {
-                let call = self.grammar.call_new(abridged(name), span, body);
-                Ok(self.grammar.sequence([self.ignored, call]))
-            }
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(self.fault(span, error)),
-            Err(error) => Err(error.at(context.source.locate(span))),
-        }
     }
 
     fn body(&mut self, symbol: usize, arguments: &[Value], body: &Body) -> Result<ExprId, Error> {
@@ -169,9 +152,10 @@ impl Lowering<'_, '_, '_> {
         budget.check_memory(self.grammar.exprs.len() * BYTES_PER_ITEM)?;
 
         let symbols = self.symbols;
-        let named = |name: &str| match symbols.list[symbol].parameters.get(name) {
-            Some(&position) => arguments[position],
-            None => Value::Template(symbols.by_name[name]),
+        let named = |reader: &Reader<'_, '_>, name: Span| {
+            let parameter = symbols.list[symbol].parameters.get(reader.slice(name));
+            let template = || symbols.find(reader, name).map(Value::Template);
+            parameter.map(|&at| arguments[at]).or_else(template).expect("names have been checked")
         };
         let mut values: Vec<Value> = Vec::with_capacity(body.len());
         for id in body.clone() {
@@ -179,7 +163,7 @@ impl Lowering<'_, '_, '_> {
             let of =
                 |items: &[usize]| Vec::from_iter(items.iter().map(|it| values[it - body.start]));
             let expr = match *item {
-                Item::Name => match named(self.reader.slice(span)) {
+                Item::Name => match named(self.reader, span) {
                     Value::Template(index) if symbols.list[index].parameters.is_empty() => {
                         self.call((index, Vec::new()), span)?
                     }
@@ -188,7 +172,7 @@ impl Lowering<'_, '_, '_> {
                         continue;
                     }
                 },
-                Item::Template(name, ref items) => match named(self.reader.slice(name)) {
+                Item::Template(name, ref items) => match named(self.reader, name) {
                     Value::Template(index) => self.call((index, of(items)), span)?,
                     Value::Expr(_) => self.fault(name, syntax_error("this is not a template")),
                 },
@@ -204,7 +188,7 @@ impl Lowering<'_, '_, '_> {
                     let item = self.exprs(&of(&[item]), span)?[0];
                     self.grammar.repeat(item, min, max)
                 }
-                _ => self.literal(id)?,
+                _ => self.leaves.literal(self.reader, &mut self.grammar, id)?,
             };
             values.push(Value::Expr(expr));
         }
@@ -218,33 +202,5 @@ impl Lowering<'_, '_, '_> {
             Value::Template(index) => self.call((index, Vec::new()), span),
         };
         values.iter().map(expr).collect()
-    }
-
-    fn literal(&mut self, id: usize) -> Result<ExprId, Error> {
-        let (ref item, span) = self.reader.items[id];
-        let written = self.reader.slice(span);
-        self.reader.context.budget.spend(written.len() / 16)?;
-        let pattern = if let Item::Pattern(node) = *item { Some(node) } else { None };
-        if let Some(&expr) = self.literals.get(&(written, pattern)) {
-            return Ok(expr);
-        }
-        let expr = if let Some(node) = pattern {
-            self.terminal(written, span, node)?
-        } else {
-            let bare = match *item {
-                Item::Text(ref text) => self.grammar.literal(text),
-                Item::Token { ref tokens, negated } => {
-                    self.grammar.token(tokens.clone(), negated, span)
-                }
-                Item::Json(document) => {
-                    let schema = self.documents[document].root();
-                    json_schema::lower(self.reader.context, &mut self.grammar, schema)?
-                }
-                _ => unreachable!("`&` and `~` outside terminals have been reported"),
-            };
-            self.grammar.sequence([self.ignored, bare])
-        };
-        self.literals.insert((written, pattern), expr);
-        Ok(expr)
     }
 }

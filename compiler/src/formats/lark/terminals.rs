@@ -2,108 +2,203 @@
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::ast::{Body, Item};
+use super::ast::{Body, Item, Spelled};
 use super::reader::Reader;
-use super::symbols::{Symbol, Symbols};
+use super::symbols::{Symbol, Symbols, not_in_a_terminal};
 use super::syntax_error;
 use crate::error::{Error, ErrorKind, abridged};
 use crate::grammar::{ExprId, Grammar};
+use crate::lexing::Pattern;
 use crate::limits::Budget;
-use crate::regular::{Anchoring, Node, NodeId, Operation, Tree};
+use crate::regular::{Anchoring, Node, NodeId, Operation, Sight, Tree};
 
-/// The expression of each symbol that is a terminal with a definition.
-pub(super) fn resolve(
-    reader: &mut Reader<'_, '_>,
-    symbols: &Symbols<'_>,
-) -> Result<Vec<Option<NodeId>>, Error> {
+/// The expression of each symbol that is a terminal with a definition, or a part of one.
+pub(super) fn resolve<'r>(
+    reader: &mut Reader<'r, '_>,
+    symbols: &Symbols<'r>,
+) -> Result<Vec<Option<Spelled>>, Error> {
     let mut uses = DiGraph::<(), ()>::new();
     symbols.list.iter().for_each(|_| _ = uses.add_node(()));
-    for (user, symbol) in symbols.list.iter().enumerate().filter(|(_, it)| it.is_terminal()) {
-        for (item, span) in symbol.items().map(|item| &reader.items[item]) {
-            if let Item::Name = item {
-                let used = symbols.by_name[reader.slice(*span)];
+    let mut is_part: Vec<_> = symbols.list.iter().map(Symbol::is_terminal).collect();
+    let mut waiting: Vec<_> = (0..is_part.len()).filter(|&index| is_part[index]).collect();
+    while let Some(user) = waiting.pop() {
+        for &(ref item, span) in symbols.list[user].items().map(|item| &reader.items[item]) {
+            let used = matches!(item, Item::Name).then(|| symbols.find(reader, span)).flatten();
+            if !item.is_regular() || used.is_some_and(|it| !symbols.list[it].parameters.is_empty())
+            {
+                return Err(not_in_a_terminal(reader.slice(span)).at(reader.locate(span)));
+            }
+            if let Some(used) = used {
                 uses.add_edge(NodeIndex::new(used), NodeIndex::new(user), ());
+                waiting.extend((!std::mem::replace(&mut is_part[used], true)).then_some(used));
             }
         }
     }
     let order = petgraph::algo::toposort(&uses, None).map_err(|cycle| {
         let symbol = &symbols.list[cycle.node_id().index()];
         syntax_error(format!("the terminal `{}` contains itself", abridged(symbol.name)))
-            .with_help("only a rule, whose name is in lower case, may be recursive")
-            .at(reader.context.source.locate(symbol.span))
+            .with_help("only a rule, with a name in lower case and no attributes, may be recursive")
+            .at(reader.locate(symbol.span))
     })?;
-    let mut nodes = vec![None; symbols.list.len()];
-    for index in order.into_iter().map(NodeIndex::index) {
-        if symbols.list[index].is_terminal() {
-            nodes[index] = terminal(reader, symbols, &nodes, &symbols.list[index]);
-        }
+    let mut known = vec![None; symbols.list.len()];
+    for index in order.into_iter().map(NodeIndex::index).filter(|&index| is_part[index]) {
+        known[index] = terminal(reader, symbols, &known, &symbols.list[index])?;
     }
-    Ok(nodes)
+    Ok(known)
 }
 
 /// `None` if the terminal, or one inside it, is only declared.
-fn terminal(
-    reader: &mut Reader<'_, '_>,
-    symbols: &Symbols<'_>,
-    known: &[Option<NodeId>],
+fn terminal<'r>(
+    reader: &mut Reader<'r, '_>,
+    symbols: &Symbols<'r>,
+    known: &[Option<Spelled>],
     symbol: &Symbol<'_>,
-) -> Option<NodeId> {
-    let mut node_of = |body: &Body| expression(reader, symbols, known, body);
-    let bodies = symbol.bodies.iter().map(&mut node_of).collect::<Option<Box<_>>>()?;
-    let suffix = symbol.suffix.iter().map(node_of).collect::<Option<Vec<_>>>()?;
-    let node = (!bodies.is_empty()).then(|| reader.tree.add(Node::Choice(bodies)))?;
-    if !symbol.lazy {
-        return Some(node);
+) -> Result<Option<Spelled>, Error> {
+    let attributes = &symbol.attributes;
+    let bodies = symbol.bodies.iter().chain(&attributes.suffix);
+    let parts = bodies.map(|body| expression(reader, symbols, known, body));
+    let Some(mut parts) = parts.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else {
+        return Ok(None);
+    };
+    let suffix = attributes.suffix.as_ref().and_then(|_| parts.pop());
+    let (tree, budget) = (&mut reader.tree, reader.context.budget);
+    let body = choice(tree, &parts.iter().collect::<Vec<_>>());
+    if attributes.is_empty() {
+        return Ok(Some(body));
     }
-    Some(
-        reader.tree.add(Node::Set(Operation::Shortest, [node].into_iter().chain(suffix).collect())),
-    )
+    let mut items: Vec<_> =
+        [body.node].into_iter().chain(suffix.as_ref().map(|it| it.node)).collect();
+    if let Some(most) = attributes.max_chars {
+        let whole = tree.add(Node::Sequence(items.into()));
+        let mut ends = vec![with_length(tree, whole, 0, most, budget)?];
+        // As in XGrammar, a text that has used up its characters needs no suffix.
+        if suffix.is_some() {
+            ends.push(with_length(tree, body.node, most, most, budget)?);
+        }
+        items = vec![tree.add(Node::Choice(ends.into()))];
+    }
+    let node = match attributes.lazy {
+        true => tree.add(Node::Set(Operation::Shortest, items.into())),
+        false => items[0],
+    };
+    Ok(Some(Spelled::regex(node, body.length)))
 }
 
-fn expression(
-    reader: &mut Reader<'_, '_>,
-    symbols: &Symbols<'_>,
-    known: &[Option<NodeId>],
-    body: &Body,
-) -> Option<NodeId> {
-    let mut nodes: Vec<NodeId> = Vec::with_capacity(body.len());
-    for (item, span) in &reader.items[body.clone()] {
-        let all = |items: &[usize]| items.iter().map(|item| nodes[item - body.start]).collect();
-        let node = match *item {
-            Item::Name => Node::Sequence([known[symbols.by_name[reader.slice(*span)]]?].into()),
-            Item::Pattern(node) => Node::Sequence([node].into()),
-            Item::Text(ref text) => {
-                let class = |only| reader.tree.add(Node::Class([(only, only)].into()));
-                Node::Sequence(text.chars().map(class).collect())
-            }
-            Item::Sequence(ref items) => Node::Sequence(all(items)),
-            Item::Choice(ref items) => Node::Choice(all(items)),
-            Item::And(ref items) => Node::Set(Operation::Intersection, all(items)),
-            Item::Not(item) => Node::Set(Operation::Complement, all(&[item])),
-            Item::Repeat(item, (min, max)) => {
-                Node::Repeat { item: nodes[item - body.start], min, max, lazy: false }
-            }
-            Item::Template(..) | Item::Token { .. } | Item::Json(_) => return None,
-        };
-        nodes.push(reader.tree.add(node));
-    }
-    nodes.pop()
-}
-
-/// Adds a terminal to the grammar. As in llguidance, `^` and `$` at its ends mean those ends.
-pub(super) fn lower(
+/// The matches of `node` that have from `least` to `most` characters.
+fn with_length(
     tree: &mut Tree,
     node: NodeId,
+    least: u64,
+    most: u64,
+    budget: &Budget,
+) -> Result<NodeId, Error> {
+    // A repeated character keeps its shape, so its count may be large.
+    if let Node::Repeat { item, min, max, lazy } = *tree.node(node)
+        && let (min, max) = (min.max(least), max.unwrap_or(most).min(most))
+        && min <= max
+        && tree.widths(item, budget)? == (1, Some(1))
+    {
+        return Ok(tree.add(Node::Repeat { item, min, max: Some(max), lazy }));
+    }
+    let lengths =
+        tree.add(Node::Repeat { item: Tree::ANY_CHAR, min: least, max: Some(most), lazy: false });
+    Ok(tree.add(Node::Set(Operation::Intersection, [node, lengths].into())))
+}
+
+/// A regex of `parts`, which Lark spells with so many characters of its own.
+fn compound(
+    tree: &mut Tree,
+    parts: &[&Spelled],
+    signs: usize,
+    node: impl Fn(Box<[NodeId]>) -> Node,
+) -> Spelled {
+    let length =
+        parts.iter().map(|part| part.length_as_part).fold(signs as u64, u64::saturating_add);
+    Spelled::regex(tree.add(node(parts.iter().map(|part| part.node).collect())), length)
+}
+
+fn choice(tree: &mut Tree, parts: &[&Spelled]) -> Spelled {
+    match *parts {
+        [only] => only.clone(),
+        _ => compound(tree, parts, "(?:".len() + parts.len(), Node::Choice),
+    }
+}
+
+fn expression<'r>(
+    reader: &mut Reader<'r, '_>,
+    symbols: &Symbols<'r>,
+    known: &[Option<Spelled>],
+    body: &Body,
+) -> Option<Spelled> {
+    let mut made: Vec<Spelled> = Vec::with_capacity(body.len());
+    for id in body.clone() {
+        let named = matches!(reader.items[id].0, Item::Name)
+            .then(|| symbols.find(reader, reader.items[id].1));
+        let all = |items: &[usize]| Vec::from_iter(items.iter().map(|it| &made[it - body.start]));
+        let tree = &mut reader.tree;
+        let set = |operation| move |items| Node::Set(operation, items);
+        made.push(match reader.items[id].0 {
+            Item::Pattern(ref spelled) => spelled.clone(),
+            Item::Text(ref text) => Spelled::string(tree.text(text), text),
+            Item::Sequence(ref items) => compound(tree, &all(items), 0, Node::Sequence),
+            Item::Choice(ref items) => choice(tree, &all(items)),
+            Item::And(ref items) => compound(tree, &all(items), 0, set(Operation::Intersection)),
+            Item::Not(item) => compound(tree, &all(&[item]), 0, set(Operation::Complement)),
+            Item::Repeat(item, (min, max)) => {
+                let count = match (min, max) {
+                    (0 | 1, None) | (0, Some(1)) => "*".into(),
+                    (_, Some(max)) if max > min => format!("{{{min},{max}}}"),
+                    _ => format!("{{{min}}}"),
+                };
+                let repeat =
+                    |items: Box<[_]>| Node::Repeat { item: items[0], min, max, lazy: false };
+                compound(tree, &all(&[item]), "(?:)".len() + count.len(), repeat)
+            }
+            _ => known[named??].clone()?,
+        });
+    }
+    made.pop()
+}
+
+/// Adds a terminal to the grammar, as it matches with no text around it, and describes it to the
+/// lexer. As in llguidance, `^` and `$` at its ends mean those ends.
+pub(super) fn lower(
+    tree: &mut Tree,
+    spelled: &Spelled,
     grammar: &mut Grammar,
     budget: &Budget,
-) -> Result<ExprId, Error> {
-    let bare = tree.drop_end_anchors(node, budget)?;
-    if tree.looks_outside(bare, budget)? {
-        let message = "a lookaround, an anchor or a `\\b` in this terminal looks outside it";
-        return Err(Error::new(ErrorKind::Unsupported, message).with_help(
-            "there is no lexer to guide: drop it, or say in the rules what may follow",
-        ));
-    }
-    let node = tree.first_match(node, budget)?;
-    tree.to_expr(node, Anchoring::Full, grammar, budget, Grammar::spell_plainly)
+) -> Result<(ExprId, Pattern), Error> {
+    let bare = tree.drop_end_anchors(spelled.node, budget)?;
+    let unsupported = |what: &str, help: &str| {
+        let message = format!("a lookaround, an anchor or a `\\b` looks outside {what}");
+        Err(Error::new(ErrorKind::Unsupported, message).with_help(help))
+    };
+    let looks_outside = match tree.sight(bare, budget)? {
+        Sight::Inside => false,
+        Sight::Outside { may_be_empty: false } => true,
+        Sight::Outside { may_be_empty: true } => {
+            return unsupported(
+                "a terminal that may be empty",
+                "make it part of the terminal beside it",
+            );
+        }
+        Sight::PastOperand => {
+            return unsupported(
+                "an operand of `&` or `~`, or a rule with attributes",
+                "move it out of there, or drop it",
+            );
+        }
+    };
+    let node = tree.first_match(if looks_outside { bare } else { spelled.node }, budget)?;
+    let pattern = Pattern {
+        node,
+        looks_outside,
+        lazy: false,
+        ignored: false,
+        priority: 0,
+        string: spelled.string.clone(),
+        widths: tree.widths(spelled.node, budget)?,
+        length: spelled.length,
+    };
+    Ok((tree.to_expr(node, Anchoring::Full, grammar, budget, Grammar::spell_plainly)?, pattern))
 }
