@@ -26,6 +26,7 @@ fn operators_and_layout() {
             ("start: \"a\" \\\n \"b\" (\n\"c\"\n| 'd\\'')", &["abc", "abd'"], &["a"]),
             (r#"start: "a".."c" "Go"i /x.y/is"#, &["bgOX\nY"], &["dgoxxy"]),
             (r##"start: "\"\\\n\x41\u00e9\ud83e\udd89#//" /\/#"/"##, &["\"\\\nAé🦉#///#\""], &[]),
+            (r#"start: "sé."i /\w/"#, &["SÉ.\u{30000}"], &["ſé.a", "sé.\u{31350}", "sé!a"]),
             ("start: /a # one\n b/x", &["ab"], &["a b"]),
             (r"start: /\w\d/ /(?a)\w/ /^x$/", &["ж٤ax"], &["a1жx"]),
         ],

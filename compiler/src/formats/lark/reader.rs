@@ -118,7 +118,12 @@ impl<'r, 'c> Reader<'r, 'c> {
             return Item::Text(text);
         }
         let spell = |node| Spelled::string(node, &text);
-        self.pattern(&regex_syntax::escape(&text), "i", spell, |_| span)
+        // Folding would let `ſ` stand for `s`, and Lark would take a name that ends before it.
+        let cases = text.chars().map(|it| match it.is_ascii_alphabetic() {
+            true => format!("(?-i:[{}{}])", it.to_ascii_lowercase(), it.to_ascii_uppercase()),
+            false => regex_syntax::escape(&it.to_string()),
+        });
+        self.pattern(&String::from_iter(cases), "i", spell, |_| span)
     }
 
     pub fn range(&mut self, first: Span, last: Span) -> Item {

@@ -40,7 +40,7 @@ pub(crate) fn negated(mut class: ClassUnicode) -> ClassUnicode {
 }
 
 impl Parser<'_> {
-    /// `\d`, `\w` or `\s`.
+    /// `\d`, `\w` or `\s`. Their Unicode is that of Python 3.11, which knows no later letters.
     pub(super) fn shorthand(&self, letter: char) -> ClassUnicode {
         static PARSED: [OnceBox<ClassUnicode>; 4] = [const { OnceBox::new() }; 4];
         let (parsed, spelling) = match (letter, self.flags.unicode) {
@@ -48,8 +48,8 @@ impl Parser<'_> {
             ('w', false) => {
                 return class_of(&[(0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A)]);
             }
-            ('d', true) => (&PARSED[0], r"\p{Nd}"),
-            ('w', true) => (&PARSED[1], r"[\p{L}\p{N}_]"),
+            ('d', true) => (&PARSED[0], r"[\p{Nd}&&\p{Age=14.0}]"),
+            ('w', true) => (&PARSED[1], r"[\p{L}\p{N}_&&\p{Age=14.0}]"),
             _ if self.syntax == Syntax::Ecma => (&PARSED[2], r"[\t-\r\p{Zs}\u2028\u2029\uFEFF]"),
             (_, false) => return class_of(&[(0x09, 0x0D), (0x20, 0x20)]),
             (_, true) => (&PARSED[3], r"[\s\x1C-\x1F]"),
