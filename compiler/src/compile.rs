@@ -1,7 +1,7 @@
 //! The pipeline, from a grammar's text to an artifact.
 
 use cfgzip_runtime::TokenClasses;
-use cfgzip_runtime::format::{self, Core, FIRST_LETTER, NO_LETTER};
+use cfgzip_runtime::format::{self, Core, FIRST_LETTER, NO_LETTER, Spellings};
 
 use crate::artifact::{Artifact, Manifest, NamedTokens, assemble};
 use crate::automaton::{self, Automaton, Letters};
@@ -153,6 +153,16 @@ fn with_core<T>(
         wide = classes.of_tokens().collect();
         TokenClasses::Wide(&wide)
     };
+    let (mut starts, mut bytes, mut sorted) = (Vec::new(), Vec::new(), Vec::new());
+    if automaton.registers.has_items() {
+        starts.push(0);
+        for (class, id) in classes.of_tokens().zip(0..) {
+            bytes.extend_from_slice(vocabulary.text(id).filter(|_| class != 0).unwrap_or_default());
+            starts.push(bytes.len() as u32);
+        }
+        let has_bytes = |id: &&u32| starts[**id as usize] < starts[**id as usize + 1];
+        sorted.extend(vocabulary.trie().sorted.iter().filter(has_bytes));
+    }
     then(&Core {
         fingerprint: vocabulary.fingerprint(),
         stop_ids: vocabulary.stop_ids(),
@@ -160,5 +170,6 @@ fn with_core<T>(
         classes: &stored,
         class_bytes: &class_bytes,
         token_classes,
+        spellings: Spellings { starts: &starts, bytes: &bytes, sorted: &sorted },
     })
 }

@@ -61,6 +61,11 @@ impl<T: Copy> Lists<T> {
         self.starts.len() - 1
     }
 
+    /// Where a list starts among [`items`](Self::items).
+    pub fn start_of(&self, id: u32) -> u32 {
+        self.starts[id as usize]
+    }
+
     /// The items of all lists, in order.
     pub fn items(&self) -> &[T] {
         &self.items

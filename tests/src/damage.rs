@@ -1,7 +1,7 @@
 //! Small artifacts, ways to damage them, and what any artifact must survive. The seeded test of
 //! damaged artifacts and the fuzz targets share them.
 
-use cfgzip::{Artifact, CompileOptions, Limits, Recognizer, Source, Token, Vocabulary};
+use cfgzip::{Artifact, CompileOptions, Limits, Recognizer, Source, Token, Vocabulary, Whitespace};
 use cfgzip_runtime::format::{self, Header};
 use cfgzip_runtime::{LoadOptions, Matcher, MatcherOptions, Memory, Tables};
 use fastrand::Rng;
@@ -14,9 +14,19 @@ const GRAMMARS: [&str; 4] = [
     r#"root ::= "[" [ab]{2,9000} "]" "é"?"#,
 ];
 
+/// Together they have keys in a register, counted strings, and distinct items of both kinds.
+pub const SCHEMAS: [&str; 2] = [
+    r#"{"type": "object", "required": ["b"], "maxProperties": 2, "properties": {
+        "a": {"type": "string", "pattern": "^(ab)*$", "minLength": 3, "maxLength": 9},
+        "b": {"type": "array", "items": {"enum": ["a", "ab", "b"]}, "uniqueItems": true},
+        "ab": {"const": "a"}}}"#,
+    r#"{"type": "array", "uniqueItems": true, "minItems": 2,
+        "items": {"type": "string", "pattern": "^[ab]*$", "maxLength": 2}}"#,
+];
+
 /// Every byte if `all_bytes`, and otherwise a few; then longer and special tokens.
 pub fn small_vocabulary(all_bytes: bool) -> Vocabulary {
-    let bytes = (0..=u8::MAX).filter(|byte| all_bytes || "()[],abé".as_bytes().contains(byte));
+    let bytes = (0..=u8::MAX).filter(|byte| all_bytes || "()[]{}:\",abé".as_bytes().contains(byte));
     let words = ["ab", "))", "),", "](", "a)]", "((a", "\":", "\"}", "é", " \"", ""];
     let texts = bytes.map(|byte| vec![byte]).chain(words.map(Vec::from)).map(Token::Text);
     let specials = ["<|stop|>", "<think>", "</think>"].map(|name| Token::Special(name.into()));
@@ -27,12 +37,14 @@ pub fn small_vocabulary(all_bytes: bool) -> Vocabulary {
 /// A few artifacts, each as a plain and as a compressed file.
 pub fn sound_files() -> Vec<Vec<u8>> {
     let vocabulary = small_vocabulary(false);
-    let files = |grammar| {
-        let source = Source::new("g.gbnf", grammar);
-        let artifact = cfgzip::compile(&source, &vocabulary, &CompileOptions::default()).unwrap();
+    let mut options = CompileOptions::default();
+    options.grammar.json.whitespace = Whitespace::Compact;
+    let files = |source| {
+        let artifact = cfgzip::compile(&source, &vocabulary, &options).unwrap();
         [artifact.to_bytes(false), artifact.to_bytes(true)]
     };
-    GRAMMARS.into_iter().flat_map(files).collect()
+    let grammars = GRAMMARS.map(|grammar| Source::new("g.gbnf", grammar)).into_iter();
+    grammars.chain(SCHEMAS.map(|schema| Source::new("s.json", schema))).flat_map(files).collect()
 }
 
 /// Repairs the checksum, so that the damage meets the checks behind it.
@@ -95,7 +107,7 @@ fn walk<M: Memory>(mut matcher: Matcher<M>, rng: &mut Rng) -> bool {
     let size = matcher.tables().vocab_size() as u32;
     let mut bitmask = vec![0; matcher.tables().bitmask_words()];
     let mut agrees = true;
-    for _ in 0..16 {
+    for _ in 0..24 {
         let has_mask = matcher.fill_bitmask(&mut bitmask).is_ok();
         let is_set = |token: u32| {
             bitmask.get(token as usize / 32).is_some_and(|word| word >> (token % 32) & 1 == 1)

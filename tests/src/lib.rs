@@ -2,9 +2,11 @@
 
 pub mod damage;
 pub mod earley;
+pub mod finite_schemas;
 pub mod generate;
 pub mod grammar;
 pub mod sampling;
+pub mod schema_masks;
 
 /// Runs the example in the manual as a doctest.
 #[cfg(doctest)]

@@ -81,6 +81,8 @@ fn large_repeats(grammar: &Grammar) -> Vec<bool> {
                 let large = copies > MAX_UNROLLED || copies > 1 && size > MAX_COPIED_STATES;
                 (if large { 1 } else { size }, large)
             }
+            // A register's module is called, never copied.
+            Expr::Scoped(..) => (1, false),
             _ => (inside.max(1), false),
         };
         states.push(size);

@@ -3,6 +3,7 @@
 use cfgzip_runtime::format::{Call, Edge, State};
 
 use super::Automaton;
+use super::guards::Registers;
 use super::left_recursion::first_call_components;
 use super::modules::{Modules, callee};
 use crate::error::Error;
@@ -15,14 +16,15 @@ pub(super) fn flatten(modules: &Modules<'_>, symbol_count: u32) -> Result<Automa
     let mut numbers = vec![0; modules.list.len()];
     order.iter().zip(0..).for_each(|(&module, number)| numbers[module as usize] = number);
 
-    let mut flat = Automaton { symbol_count, ..Automaton::default() };
+    let registers = Registers::new(modules, &order, &numbers)?;
+    let mut flat = Automaton { symbol_count, registers, ..Automaton::default() };
     for &module in &order {
         let (dfa, start) = (modules.dfa(module), flat.states.len() as u32);
         flat.modules.push(start);
         flat.names.push(modules.grammar.rule(modules.list[module as usize].rule).name.clone());
         for state in dfa.states() {
             flat.push_state(dfa.accepts_in(state));
-            for edge in dfa.edges(state) {
+            for edge in dfa.edges(state).iter().filter(|edge| modules.step(edge).is_none()) {
                 let to = start + edge.to;
                 match callee(edge) {
                     Some(called) => flat.calls.push(Call { module: numbers[called as usize], to }),

@@ -189,6 +189,9 @@ fn hoist_single_bytes(modules: &mut Modules<'_>) -> Result<(), Error> {
     let reachable = modules.reachable();
     let mut hoisted = FxHashMap::default();
     for &module in &reachable[1..] {
+        if modules.list[module as usize].register.is_some() {
+            continue;
+        }
         let dfa = modules.dfa(module);
         let is_single = |edge: &Edge| callee(edge).is_none() && dfa.edges(edge.to).is_empty();
         let singles: Vec<Edge> = dfa.edges(0).iter().copied().filter(is_single).collect();

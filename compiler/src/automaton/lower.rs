@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use super::Input;
 use super::counts::{Counted, Role};
 use super::letters::Letters;
-use super::modules::{Modules, call_label};
+use super::modules::{Modules, Register, Step, call_label};
 use super::nullable::nullable_exprs;
 use crate::dfa::{Dfa, Edge, Nfa};
 use crate::error::Error;
-use crate::grammar::{Expr, ExprId, RuleId};
+use crate::grammar::{Bounds, Expr, ExprId, Mark, RuleId, Scope};
+use crate::intern::Interner;
 
 pub(super) fn lower<'a>(
     counted: &'a Counted<'_>,
@@ -21,8 +22,15 @@ pub(super) fn lower<'a>(
     let is_item = |rule: RuleId| counted.roles[rule.0 as usize] == Role::Item;
     let nullable = nullable_exprs(grammar, is_item, input.budget)?;
     let mut lowering = Lowering {
-        modules: Modules { list: Vec::new(), grammar, source: input.source, budget: input.budget },
+        modules: Modules {
+            list: Vec::new(),
+            steps: Interner::default(),
+            grammar,
+            source: input.source,
+            budget: input.budget,
+        },
         module_of_rule: vec![None; grammar.rules.len()],
+        module_of_scope: FxHashMap::default(),
         waiting: Vec::new(),
         counted,
         letters,
@@ -30,15 +38,12 @@ pub(super) fn lower<'a>(
     };
     lowering.modules.add(grammar.start, true);
     let root = call_label(lowering.module_of(grammar.start));
-    let mut start = Dfa::default();
     let empty_is_complete = nullable[grammar.rule(grammar.start).body.0 as usize];
-    start.push_state(empty_is_complete, [Edge { lo: root, hi: root, to: 1 }]);
-    start.push_state(true, []);
-    lowering.modules.list[0].dfa = start;
+    lowering.modules.list[0].dfa = one_call(root, empty_is_complete);
 
     let mut states = 0;
-    while let Some((rule, module)) = lowering.waiting.pop() {
-        let nfa = lowering.nfa(grammar.rule(rule).body);
+    while let Some((body, module)) = lowering.waiting.pop() {
+        let nfa = lowering.nfa(body, lowering.modules.list[module as usize].rule);
         lowering.modules.define(module, &nfa.map_err(|e| lowering.modules.blame(module, e))?)?;
         states += lowering.modules.dfa(module).len();
         input.budget.check_states(states).map_err(|e| lowering.modules.blame(module, e))?;
@@ -46,37 +51,102 @@ pub(super) fn lower<'a>(
     Ok(lowering.modules)
 }
 
+fn one_call(label: u32, or_nothing: bool) -> Dfa {
+    let mut dfa = Dfa::default();
+    dfa.push_state(or_nothing, [Edge { lo: label, hi: label, to: 1 }]);
+    dfa.push_state(true, []);
+    dfa
+}
+
 struct Lowering<'a, 'b> {
     modules: Modules<'a>,
     module_of_rule: Vec<Option<u32>>,
-    /// The rules that are called and not yet lowered, with their modules.
-    waiting: Vec<(RuleId, u32)>,
+    /// By the scope's body, and for an alias its bounds.
+    module_of_scope: FxHashMap<(ExprId, Option<Bounds>), u32>,
+    /// The bodies that are called and not yet lowered, with their modules.
+    waiting: Vec<(ExprId, u32)>,
     counted: &'b Counted<'b>,
     letters: &'b Letters,
     nullable: &'b [bool],
 }
 
-impl Lowering<'_, '_> {
+impl<'a> Lowering<'a, '_> {
     fn module_of(&mut self, rule: RuleId) -> u32 {
         *self.module_of_rule[rule.0 as usize].get_or_insert_with(|| {
             let module = self.modules.add(rule, self.counted.roles[rule.0 as usize] == Role::Block);
-            self.waiting.push((rule, module));
+            self.waiting.push((self.modules.grammar.rule(rule).body, module));
             module
         })
     }
 
-    /// A piece (from, expression, to) adds no edge into `from` and none out of `to`, so pieces can
-    /// share their ends.
-    fn nfa(&mut self, body: ExprId) -> Result<Nfa, Error> {
-        let (grammar, budget) = (self.modules.grammar, self.modules.budget);
+    fn module_with(&mut self, register: Register<'a>, body: ExprId, rule: RuleId) -> u32 {
+        let alias = match register {
+            Register::Alias { body, bounds } => Some((body, bounds)),
+            _ => None,
+        };
+        *self.module_of_scope.entry((body, alias.map(|alias| alias.1))).or_insert_with(|| {
+            let module = self.modules.add(rule, true);
+            let own = &mut self.modules.list[module as usize];
+            own.register = Some(register);
+            match alias {
+                Some((shared, _)) => own.dfa = one_call(call_label(shared), false),
+                None => self.waiting.push((body, module)),
+            }
+            module
+        })
+    }
+
+    fn add_mark(&mut self, nfa: &mut Nfa, from: u32, step: Step, to: u32) {
+        let label = self.modules.mark_label(step);
+        nfa.add_edge(from, label, label, to);
+    }
+
+    /// The piece of `body`, with a mark on either side.
+    fn between(
+        &mut self,
+        nfa: &mut Nfa,
+        (from, _, to): (u32, ExprId, u32),
+        body: ExprId,
+        [before, after]: [Step; 2],
+    ) -> (u32, ExprId, u32) {
+        let (start, end) = (nfa.add_state(false), nfa.add_state(false));
+        self.add_mark(nfa, from, before, start);
+        self.add_mark(nfa, end, after, to);
+        (start, body, end)
+    }
+
+    fn add_call(&self, nfa: &mut Nfa, (from, expr, to): (u32, ExprId, u32), module: u32) {
+        nfa.add_edge(from, call_label(module), call_label(module), to);
+        if self.nullable[expr.0 as usize] {
+            nfa.add_skip(from, to);
+        }
+    }
+
+    /// `rule` is the one that `body` stands in.
+    fn nfa(&mut self, body: ExprId, rule: RuleId) -> Result<Nfa, Error> {
         let mut nfa = Nfa::default();
-        let mut pieces = vec![(nfa.add_state(false), body, nfa.add_state(true))];
-        let mut suffixes = FxHashMap::default();
-        while let Some((from, expr, to)) = pieces.pop() {
+        let whole = (nfa.add_state(false), body, nfa.add_state(true));
+        let items = self.add_pieces(&mut nfa, vec![whole], Some(rule))?;
+        self.add_pieces(&mut nfa, items, None)?;
+        Ok(nfa)
+    }
+
+    /// A piece (from, expression, to) adds no edge into `from` and none out of `to`, so pieces can
+    /// share their ends. Returns those of the distinct items, which are added with no `rule`: only
+    /// the module that keeps the items sees their bytes, so inside them every call is written out.
+    fn add_pieces(
+        &mut self,
+        nfa: &mut Nfa,
+        mut pieces: Vec<(u32, ExprId, u32)>,
+        rule: Option<RuleId>,
+    ) -> Result<Vec<(u32, ExprId, u32)>, Error> {
+        let (grammar, budget) = (self.modules.grammar, self.modules.budget);
+        let (mut suffixes, mut items) = (FxHashMap::default(), Vec::new());
+        while let Some(piece @ (from, expr, to)) = pieces.pop() {
             let size = nfa.size();
             match grammar.expr(expr) {
-                Expr::Literal(bytes) => add_literal(&mut nfa, from, bytes, to),
-                Expr::Chars(ranges) => add_chars(&mut nfa, &mut suffixes, from, ranges, to),
+                Expr::Literal(bytes) => add_literal(nfa, from, bytes, to),
+                Expr::Chars(ranges) => add_chars(nfa, &mut suffixes, from, ranges, to),
                 Expr::Token(terminal) => {
                     let meaning = self.letters.meaning(terminal);
                     meaning
@@ -84,16 +154,43 @@ impl Lowering<'_, '_> {
                         .iter()
                         .for_each(|&letter| nfa.add_edge(from, letter, letter, to));
                     if let Some(text) = &meaning.text {
-                        add_literal(&mut nfa, from, text.as_bytes(), to);
+                        add_literal(nfa, from, text.as_bytes(), to);
                     }
                 }
-                Expr::Rule(rule) => {
-                    let call = call_label(self.module_of(*rule));
-                    nfa.add_edge(from, call, call, to);
-                    if self.nullable[expr.0 as usize] {
-                        nfa.add_skip(from, to);
-                    }
+                &Expr::Rule(callee) if rule.is_none() => {
+                    pieces.push((from, grammar.rule(callee).body, to))
                 }
+                &Expr::Rule(callee) => {
+                    let module = self.module_of(callee);
+                    self.add_call(nfa, piece, module);
+                }
+                Expr::Mark(Mark::Tick) => self.add_mark(nfa, from, Step::Tick, to),
+                &Expr::Mark(Mark::Take(slot)) => self.add_mark(nfa, from, Step::Take(slot), to),
+                &Expr::Scoped(body, ref scope) => match (&**scope, rule) {
+                    (&Scope::Length(bounds), Some(rule)) => {
+                        let shared = self.module_with(Register::Ticks, body, rule);
+                        let alias = Register::Alias { body: shared, bounds };
+                        let module = self.module_with(alias, body, rule);
+                        self.add_call(nfa, piece, module);
+                    }
+                    (Scope::Slots(slots), Some(rule)) => {
+                        let module = self.module_with(Register::Slots(slots), body, rule);
+                        self.add_call(nfa, piece, module);
+                    }
+                    (&Scope::Item { slot }, Some(_)) => items.push(self.between(
+                        nfa,
+                        piece,
+                        body,
+                        [Step::BeginItem, Step::EndItem(slot)],
+                    )),
+                    (&Scope::Length(bounds), None) => pieces.push(self.between(
+                        nfa,
+                        piece,
+                        body,
+                        [Step::Measure(bounds), Step::Measured],
+                    )),
+                    (_, None) => unreachable!("an item has no slots or items of its own"),
+                },
                 Expr::Sequence(items) => {
                     let end = items.iter().fold(from, |at, &item| {
                         pieces.push((at, item, nfa.add_state(false)));
@@ -139,7 +236,7 @@ impl Lowering<'_, '_> {
             budget.check_states(nfa.len())?;
             budget.check_memory((nfa.size() + pieces.len()) * size_of::<(u32, Edge)>())?;
         }
-        Ok(nfa)
+        Ok(items)
     }
 }
 

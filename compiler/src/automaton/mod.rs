@@ -5,17 +5,21 @@
 //! 1. `letters`: each token terminal is a set of letters, which are symbols after the 256 bytes.
 //! 2. `counts`: no repeat is large.
 //! 3. `lower`: each reachable rule is a module. Only module 0 can match the empty string.
-//! 4. `trim`: each state can reach the end of the text, so a live prefix can be completed.
+//! 4. `lengths`, then `trim`: each state can reach the end of the text, so a live prefix can be
+//!    completed. In a module with a register that goes for some value of the register.
 //! 5. `inline`, with `unroll`: small modules are part of their users, and self-calls at the edge
 //!    of a module are loops. This is only for speed.
 //! 6. `left_recursion`: no module can call itself before it has read a symbol.
-//! 7. `flatten`: the modules are tables, callers before their first callees.
+//! 7. `flatten`: the modules are tables, callers before their first callees. `guards` says for
+//!    which values of its register each state can reach the end.
 
 mod components;
 mod counts;
 mod flatten;
+mod guards;
 mod inline;
 mod left_recursion;
+mod lengths;
 mod letters;
 mod lower;
 mod modules;
@@ -25,6 +29,7 @@ mod unroll;
 
 use cfgzip_runtime::format::{self, Call, Edge, State};
 pub(crate) use components::components;
+pub(crate) use lengths::horizon;
 pub(crate) use letters::Letters;
 pub(crate) use nullable::nullable_exprs;
 
@@ -42,6 +47,7 @@ pub(crate) struct Automaton {
     states: Vec<State>,
     edges: Vec<Edge>,
     calls: Vec<Call>,
+    registers: guards::Registers,
     /// For each module, the rule that it came from.
     pub names: Vec<String>,
 }
@@ -49,7 +55,8 @@ pub(crate) struct Automaton {
 impl Automaton {
     pub fn view(&self) -> format::Automaton<'_> {
         let Self { symbol_count, modules, states, edges, calls, .. } = self;
-        format::Automaton { symbol_count: *symbol_count, modules, states, edges, calls }
+        let registers = self.registers.view();
+        format::Automaton { symbol_count: *symbol_count, modules, states, edges, calls, registers }
     }
 }
 
@@ -86,6 +93,7 @@ pub(crate) fn over_ids(
 fn run_passes(input: &Input<'_>, letters: &Letters, may_grow: bool) -> Result<Automaton, Error> {
     let counted = counts::split_large_repeats(input.grammar, input.source, input.budget)?;
     let mut modules = lower::lower(&counted, letters, input)?;
+    lengths::drop_impossible(&mut modules)?;
     trim::trim(&mut modules)?;
     if input.inline {
         inline::inline(&mut modules, may_grow)?;

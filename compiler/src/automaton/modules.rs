@@ -1,15 +1,18 @@
-//! The modules while the passes work on them: DFAs over symbols and calls.
+//! The modules while the passes work on them: DFAs over symbols, marks and calls.
 
 use rustc_hash::FxHashMap;
 
 use crate::dfa::{Dfa, Edge, Nfa};
 use crate::error::Error;
-use crate::grammar::{Grammar, RuleId};
+use crate::grammar::{Bounds, Grammar, RuleId, Slots};
+use crate::intern::Interner;
 use crate::limits::Budget;
 use crate::source::Source;
 
 /// Calls sort after all symbols. They take every second label, so that no two join into a range.
 const FIRST_CALL: u32 = 1 << 30;
+/// Marks do the same, between the symbols and the calls.
+const FIRST_MARK: u32 = 1 << 29;
 /// Determinising may multiply the states by this much, and add this many, before it gives up.
 const GROWTH_FACTOR: usize = 3;
 const GROWTH_STATES: usize = 3_000;
@@ -18,7 +21,7 @@ pub(super) fn call_label(module: u32) -> u32 {
     FIRST_CALL + 2 * module
 }
 
-/// The module that an edge calls, unless it reads symbols.
+/// The module that an edge calls, if it is a call.
 pub(super) fn callee(edge: &Edge) -> Option<u32> {
     edge.lo.checked_sub(FIRST_CALL).map(|label| label / 2)
 }
@@ -28,16 +31,42 @@ pub(super) fn callees(edges: &[Edge]) -> impl Iterator<Item = u32> + Clone + '_ 
     edges.iter().filter_map(callee)
 }
 
-pub(super) struct Module {
+/// What a mark does. Each stands for the action of its name in the artifact.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    Tick,
+    Measure(Bounds),
+    Measured,
+    Take(u32),
+    BeginItem,
+    EndItem(Option<u32>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Register<'a> {
+    /// The module counts characters, and only its aliases call it.
+    Ticks,
+    /// The module is one call of `body`, which starts with these bounds.
+    Alias {
+        body: u32,
+        bounds: Bounds,
+    },
+    Slots(&'a Slots),
+}
+
+pub(super) struct Module<'a> {
     /// Minimal. A call stands for the non-empty strings of its module.
     pub dfa: Dfa,
     pub rule: RuleId,
     /// Never to be inlined.
     pub pinned: bool,
+    /// A module that has one is pinned, and is never split or unrolled: a call is its lifetime.
+    pub register: Option<Register<'a>>,
 }
 
 pub(super) struct Modules<'a> {
-    pub list: Vec<Module>,
+    pub list: Vec<Module<'a>>,
+    pub steps: Interner<Step>,
     pub grammar: &'a Grammar,
     pub source: &'a Source,
     pub budget: &'a Budget,
@@ -48,9 +77,19 @@ impl Modules<'_> {
         &self.list[module as usize].dfa
     }
 
+    pub fn mark_label(&mut self, step: Step) -> u32 {
+        FIRST_MARK + 2 * self.steps.intern(&[step])
+    }
+
+    /// What an edge does, if it is a mark.
+    pub fn step(&self, edge: &Edge) -> Option<Step> {
+        let is_mark = (FIRST_MARK..FIRST_CALL).contains(&edge.lo);
+        is_mark.then(|| self.steps.get((edge.lo - FIRST_MARK) / 2)[0])
+    }
+
     /// Adds a module that matches nothing yet.
     pub fn add(&mut self, rule: RuleId, pinned: bool) -> u32 {
-        self.list.push(Module { dfa: Dfa::nothing(), rule, pinned });
+        self.list.push(Module { dfa: Dfa::nothing(), rule, pinned, register: None });
         self.list.len() as u32 - 1
     }
 
@@ -68,7 +107,9 @@ impl Modules<'_> {
 
     /// Makes `module` match the non-empty strings of `nfa`, whatever the cost of determinising it.
     pub fn define(&mut self, module: u32, nfa: &Nfa) -> Result<(), Error> {
-        let defined = match self.determinize(nfa, most_states(nfa)) {
+        let can_split = self.list[module as usize].register.is_none();
+        let max_states = if can_split { most_states(nfa) } else { usize::MAX };
+        let defined = match self.determinize(nfa, max_states) {
             Ok(Some(dfa)) => Ok(without_empty(dfa)),
             Ok(None) => self.split(module, nfa),
             Err(error) => Err(error),

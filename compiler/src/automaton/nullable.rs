@@ -32,7 +32,9 @@ pub(crate) fn nullable_exprs(
         let holds = |child: ExprId| nullable[child.0 as usize];
         let is_nullable = match expr {
             Expr::Literal(bytes) => bytes.is_empty(),
-            Expr::Chars(_) | Expr::Token(_) => false,
+            // A mark never comes without a byte.
+            Expr::Chars(_) | Expr::Token(_) | Expr::Mark(_) => false,
+            Expr::Scoped(body, scope) => scope.allows_empty() && holds(*body),
             Expr::Rule(_) => callee_body(expr).is_some_and(holds),
             Expr::Sequence(_) => expr.children().all(holds),
             Expr::Choice(_) => expr.children().any(holds),

@@ -1,12 +1,13 @@
 //! Drops the calls to modules that can never finish. A mask would otherwise allow a token that
 //! starts one, and generation would run into a dead end.
 
-use super::modules::{Modules, callee, callees};
+use super::modules::{Modules, Register, Step, callee, callees};
 use crate::dfa::Dfa;
 use crate::error::{Error, ErrorKind};
+use crate::grammar::Slots;
 
 pub(super) fn trim(modules: &mut Modules<'_>) -> Result<(), Error> {
-    let productive = productive(modules);
+    let productive = productive(modules)?;
     if !productive[0] {
         let rule = modules.grammar.rule(modules.grammar.start);
         let message = format!("the grammar accepts no string: `{}` can never finish", rule.name);
@@ -17,44 +18,85 @@ pub(super) fn trim(modules: &mut Modules<'_>) -> Result<(), Error> {
             ));
     }
     for module in 0..modules.list.len() as u32 {
-        let dfa = modules.dfa(module);
-        if callees(dfa.all_edges()).all(|to| productive[to as usize]) {
-            continue;
+        if let Some(dfa) = trimmed(modules, module, &productive)? {
+            modules.list[module as usize].dfa = dfa;
         }
-        let mut trimmed = Dfa::default();
-        for state in dfa.states() {
-            let edges = dfa.edges(state).iter().copied();
-            let kept = edges.filter(|edge| callee(edge).is_none_or(|to| productive[to as usize]));
-            trimmed.push_state(dfa.accepts_in(state), kept);
-        }
-        let minimal = trimmed.minimize(modules.budget).map_err(|e| modules.blame(module, e))?;
-        modules.list[module as usize].dfa = minimal;
     }
     Ok(())
 }
 
+/// The module without its calls to those that are not productive, if it has any.
+fn trimmed(modules: &Modules<'_>, module: u32, productive: &[bool]) -> Result<Option<Dfa>, Error> {
+    let dfa = modules.dfa(module);
+    if callees(dfa.all_edges()).all(|to| productive[to as usize]) {
+        return Ok(None);
+    }
+    let mut trimmed = Dfa::default();
+    for state in dfa.states() {
+        let edges = dfa.edges(state).iter().copied();
+        let kept = edges.filter(|edge| callee(edge).is_none_or(|to| productive[to as usize]));
+        trimmed.push_state(dfa.accepts_in(state), kept);
+    }
+    trimmed.minimize(modules.budget).map(Some).map_err(|error| modules.blame(module, error))
+}
+
 /// Explores all modules at once. The state after a call waits until its module is productive.
-fn productive(modules: &Modules<'_>) -> Vec<bool> {
+fn productive(modules: &Modules<'_>) -> Result<Vec<bool>, Error> {
     let count = modules.list.len();
     let mut productive = vec![false; count];
     let mut seen: Vec<_> = modules.list.iter().map(|m| vec![false; m.dfa.len()]).collect();
     let mut waiting = vec![Vec::new(); count];
     let mut stack: Vec<(u32, u32)> = (0..count as u32).map(|module| (module, 0)).collect();
-    while let Some((module, state)) = stack.pop() {
-        let (index, dfa) = (module as usize, modules.dfa(module));
-        if productive[index] || std::mem::replace(&mut seen[index][state as usize], true) {
-            continue;
+    // The modules with slots in which the search has got further since they were last judged.
+    let (mut to_judge, mut is_to_judge) = (std::collections::BinaryHeap::new(), vec![false; count]);
+    loop {
+        while let Some((module, state)) = stack.pop() {
+            let (index, dfa) = (module as usize, modules.dfa(module));
+            if productive[index] {
+                continue;
+            }
+            let has_slots = matches!(modules.list[index].register, Some(Register::Slots(_)));
+            if has_slots && !std::mem::replace(&mut is_to_judge[index], true) {
+                to_judge.push(module);
+            }
+            if std::mem::replace(&mut seen[index][state as usize], true) {
+                continue;
+            }
+            if dfa.accepts_in(state) && !has_slots {
+                productive[index] = true;
+                stack.append(&mut waiting[index]);
+            }
+            for edge in dfa.edges(state) {
+                match callee(edge).filter(|&to| !productive[to as usize]) {
+                    Some(to) => waiting[to as usize].push((module, edge.to)),
+                    None => stack.push((module, edge.to)),
+                }
+            }
         }
-        if dfa.accepts_in(state) {
-            productive[index] = true;
-            stack.append(&mut waiting[index]);
-        }
-        for edge in dfa.edges(state) {
-            match callee(edge).filter(|&to| !productive[to as usize]) {
-                Some(to) => waiting[to as usize].push((module, edge.to)),
-                None => stack.push((module, edge.to)),
+        // Callees mostly have higher numbers, so most modules are judged once.
+        let Some(module) = to_judge.pop() else { return Ok(productive) };
+        is_to_judge[module as usize] = false;
+        if let Some(Register::Slots(slots)) = modules.list[module as usize].register {
+            let trimmed = trimmed(modules, module, &productive)?;
+            if can_finish(modules, trimmed.as_ref().unwrap_or(modules.dfa(module)), slots) {
+                productive[module as usize] = true;
+                stack.append(&mut waiting[module as usize]);
             }
         }
     }
-    productive
+}
+
+/// Whether a minimal DFA has every required slot, and enough of the others.
+fn can_finish(modules: &Modules<'_>, dfa: &Dfa, slots: &Slots) -> bool {
+    let mut times = vec![0; slots.opens.len()];
+    for edge in dfa.all_edges() {
+        if let Some(Step::Take(slot)) = modules.step(edge) {
+            let repeats = slots.opens[slot as usize].contains(&slot);
+            times[slot as usize] = if repeats { slots.most_repeats } else { 1 };
+        }
+    }
+    let (required, others) = times.split_at(slots.required as usize);
+    dfa.states().any(|state| dfa.accepts_in(state))
+        && !required.contains(&0)
+        && others.iter().copied().fold(0, u64::saturating_add) >= slots.count.min
 }

@@ -18,6 +18,9 @@ pub(super) fn unroll(
     module: u32,
     mut dfa: Dfa,
 ) -> Result<Option<Dfa>, Error> {
+    if modules.list[module as usize].register.is_some() {
+        return Ok(Some(dfa));
+    }
     let own_call = call_label(module);
     for _ in 0..MAX_ROUNDS {
         let nfa = if dfa.next(0, own_call).is_some() {

@@ -44,6 +44,8 @@ impl<'g> Plain<'g> {
         match expr {
             Expr::Literal(bytes) if bytes.is_empty() => self.add(head, []),
             Expr::Literal(_) | Expr::Chars(_) | Expr::Token(_) => {}
+            Expr::Mark(_) => self.add(head, []),
+            &Expr::Scoped(body, _) => self.add(head, [symbol(body)]),
             Expr::Rule(rule) => self.add(head, [self.symbol_of(*rule)]),
             Expr::Sequence(items) => self.add(head, items.iter().copied().map(symbol)),
             Expr::Choice(items) => items.iter().for_each(|&item| self.add(head, [symbol(item)])),

@@ -10,6 +10,9 @@
 //! in a leaf or two, so a new effect costs little. The recursion through leftovers is as deep as a
 //! token is long.
 
+use std::ops::Range;
+
+use cfgzip_runtime::format::register::{Action, Guard};
 use cfgzip_runtime::format::{Automaton, Call};
 
 use super::alphabet::{Alphabet, Bytes};
@@ -25,6 +28,10 @@ pub(crate) const LEAF_STATES: u32 = 64;
 /// The effect, and the leaf, in which no state survives.
 pub(crate) const DEAD: u32 = 0;
 const DEAD_OUTCOME: u32 = u32::MAX - 1;
+/// Among an outcome's leftovers, this plus a number is an effect with a trail.
+const FIRST_TESTED: u32 = 1 << 31;
+/// After them, this says that the string may repeat an item.
+const DOUBTED: u32 = u32::MAX;
 /// The work that is gathered before it is reported to the budget.
 const WORK_BATCH: usize = 2_000;
 
@@ -37,12 +44,14 @@ pub(crate) struct Entry {
     pub states: u64,
 }
 
-/// An outcome, as far as masks care.
-pub(crate) enum Verdict<'e> {
-    /// The string is allowed, whatever the stack.
-    Sure,
-    /// It is allowed if the stack below `module` accepts one of the leftovers.
-    Depends { module: u32, leftovers: &'e [u32] },
+/// One reason to allow a string.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reason<'e> {
+    /// The register that the string finds must allow these, and then pass `guard`.
+    pub actions: &'e [Action],
+    pub guard: Guard,
+    /// The stack below must accept this.
+    pub leftover: Option<u32>,
 }
 
 pub(crate) struct Effects<'a> {
@@ -53,6 +62,8 @@ pub(crate) struct Effects<'a> {
     stacks: Stacks<'a>,
     /// [module, stack set, leftovers…]. The id of a state, as an outcome, is having read nothing.
     outcomes: Interner<u32>,
+    /// [trail, effect] for each leftover of a module that has a register.
+    tested: Interner<u32>,
     leaves: Interner<Entry>,
     effects: Interner<u32>,
     outcome_steps: Steps,
@@ -75,6 +86,7 @@ impl<'a> Effects<'a> {
             canonical,
             stacks: Stacks::new(automaton, reach),
             outcomes: Interner::default(),
+            tested: Interner::default(),
             leaves: Interner::default(),
             effects: Interner::default(),
             outcome_steps: Steps::new(),
@@ -94,8 +106,17 @@ impl<'a> Effects<'a> {
         this
     }
 
+    /// The effect of the empty string on those of `states` that a head can be in.
+    pub fn identity_within(&mut self, states: Range<u32>) -> u32 {
+        let is_run = |&state: &u32| {
+            let module = self.reach.module_of[state as usize];
+            self.automaton.registers.setup(module).0 == module
+        };
+        self.identity_on(&Vec::from_iter(states.filter(is_run)))
+    }
+
     /// The effect of the empty string on `states`, which are sorted.
-    pub fn identity_on(&mut self, states: &[u32]) -> u32 {
+    fn identity_on(&mut self, states: &[u32]) -> u32 {
         for neighbours in states.chunk_by(|a, b| a / LEAF_STATES == b / LEAF_STATES) {
             self.entries.push(Entry { outcome: neighbours[0] / LEAF_STATES, states: 0 });
             let own = |&state: &u32| Entry { outcome: state, states: 1 << (state % LEAF_STATES) };
@@ -206,7 +227,11 @@ impl<'a> Effects<'a> {
         }
         match self.automaton.next(outcome, symbol) {
             None => Some(DEAD_OUTCOME),
-            next => next.filter(|&next| !self.automaton.accepts_in(next)),
+            next => next.filter(|&next| {
+                !self.automaton.accepts_in(next)
+                    && self.automaton.registers.marks_of(next).is_empty()
+                    && !self.reach.items.starts_at(outcome)
+            }),
         }
     }
 
@@ -215,11 +240,22 @@ impl<'a> Effects<'a> {
         let first = self.ids.len();
         self.ids.extend_from_slice(self.outcomes.get(outcome));
         let (module, stacks) = (self.ids[first], self.ids[first + 1]);
-        self.ids.extend(self.stacks.may_return(stacks).then(|| self.after_return[module as usize]));
+        let was_doubted = self.ids[first + 2..].last() == Some(&DOUBTED);
+        self.ids.truncate(self.ids.len() - usize::from(was_doubted));
+        let after = self.after_return[module as usize];
+        for trail in self.stacks.returns(stacks) {
+            self.ids
+                .push(trail.map_or(after, |it| FIRST_TESTED + self.tested.intern(&[it, after])));
+        }
         self.ids[first + 1] = self.stacks.step(stacks, symbol);
+        let is_doubted = std::mem::take(&mut self.stacks.frames.is_doubted) || was_doubted;
         let (end, mut kept) = (self.ids.len(), first + 2);
         for at in first + 2..end {
-            let leftover = self.step(self.ids[at], symbol)?;
+            let (trail, effect) = self.leftover(self.ids[at]);
+            let leftover = match (trail, self.step(effect, symbol)?) {
+                (Some(trail), next @ 1..) => FIRST_TESTED + self.tested.intern(&[trail, next]),
+                (_, next) => next,
+            };
             self.ids[kept] = leftover;
             kept += usize::from(leftover != DEAD && !self.ids[first + 2..kept].contains(&leftover));
         }
@@ -227,9 +263,19 @@ impl<'a> Effects<'a> {
         self.ids.truncate(kept);
         self.ids[first + 2..].sort_unstable();
         let is_dead = self.ids[first + 1] == self.stacks.empty && kept == first + 2;
+        self.ids.extend(is_doubted.then_some(DOUBTED));
         let next = if is_dead { DEAD_OUTCOME } else { self.intern_outcome(first) };
         self.ids.truncate(first);
         Ok(next)
+    }
+
+    /// A leftover's trail, if it has one, and its effect.
+    #[inline]
+    fn leftover(&self, leftover: u32) -> (Option<u32>, u32) {
+        match leftover.checked_sub(FIRST_TESTED).map(|id| self.tested.get(id)) {
+            Some(parts) => (Some(parts[0]), parts[1]),
+            None => (None, leftover),
+        }
     }
 
     fn intern_outcome(&mut self, first: usize) -> u32 {
@@ -241,8 +287,8 @@ impl<'a> Effects<'a> {
                 .tops(stacks)
                 .for_each(|state| exceptions.add(self.outcome_steps.exceptions(state)));
             let next = self.stacks.may_return(stacks).then(|| &self.after_return[module as usize]);
-            for &leftover in self.ids[first + 2..].iter().chain(next) {
-                exceptions.add(self.effect_steps.exceptions(leftover));
+            for &leftover in self.ids[first + 2..].iter().chain(next).filter(|&&it| it != DOUBTED) {
+                exceptions.add(self.effect_steps.exceptions(self.leftover(leftover).1));
             }
             self.outcome_steps.push(exceptions);
         }
@@ -286,12 +332,34 @@ impl<'a> Effects<'a> {
         (entries[0].outcome, &entries[1..])
     }
 
-    pub fn verdict(&self, outcome: u32) -> Verdict<'_> {
+    /// An outcome as far as masks care: adds its reasons to `reasons`, of which one must hold.
+    /// Returns its module, and whether the string is doubted even then.
+    pub fn reasons<'e>(&'e self, outcome: u32, reasons: &mut Vec<Reason<'e>>) -> (u32, bool) {
         let record = self.outcomes.get(outcome);
-        match record[1] == self.stacks.empty {
-            true => Verdict::Depends { module: record[0], leftovers: &record[2..] },
-            false => Verdict::Sure,
+        let (module, stacks, first) = (record[0], record[1], reasons.len());
+        let leftovers = record[2..].strip_suffix(&[DOUBTED]).unwrap_or(&record[2..]);
+        let reason = |trail, guard, leftover| Reason {
+            actions: self.stacks.frames.actions_of(trail),
+            guard,
+            leftover,
+        };
+        if !self.automaton.registers.setup(module).1.is_empty() {
+            let tests = self.stacks.tests(stacks).into_iter();
+            reasons.extend(tests.map(|(trail, guard)| reason(trail, guard, None)));
+        } else if stacks != self.stacks.empty {
+            reasons.push(Reason::default());
         }
+        let is_free = |it: &Reason<'_>| it.actions.is_empty() && it.guard == Guard::default();
+        if reasons[first..].iter().any(is_free) {
+            reasons.truncate(first);
+            reasons.push(Reason::default());
+        } else {
+            reasons.extend(leftovers.iter().map(|&leftover| match self.leftover(leftover) {
+                (Some(trail), effect) => reason(trail, Guard::DONE, Some(effect)),
+                (None, effect) => Reason { leftover: Some(effect), ..Reason::default() },
+            }));
+        }
+        (module, leftovers.len() + 2 < record.len())
     }
 
     /// Every effect's id is below this.
@@ -311,6 +379,7 @@ impl<'a> Effects<'a> {
         let steps = [&self.outcome_steps, &self.leaf_steps, &self.effect_steps];
         self.stacks.heap_bytes()
             + self.outcomes.heap_bytes()
+            + self.tested.heap_bytes()
             + self.leaves.heap_bytes()
             + self.effects.heap_bytes()
             + steps.iter().map(|steps| steps.heap_bytes()).sum::<usize>()

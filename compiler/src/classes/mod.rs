@@ -2,6 +2,8 @@
 
 mod alphabet;
 pub(crate) mod effects;
+mod frames;
+mod items;
 pub(crate) mod reach;
 mod stacks;
 mod steps;

@@ -1,7 +1,10 @@
-//! What each module can start with, and where it can return to.
+//! What each module can start with, where it can return to, and what its register is for.
 
+use cfgzip_runtime::format::register::{Action, Bounds, LENGTH};
 use cfgzip_runtime::format::{self as bits, Automaton};
 
+use super::items::Items;
+use crate::automaton::horizon;
 use crate::error::Error;
 use crate::intern::Lists;
 use crate::limits::Budget;
@@ -14,6 +17,9 @@ pub(crate) struct Reach {
     /// For each module, the sorted states that can read the first symbol after it returns. A
     /// return state that accepts may return in its turn, so this looks through those.
     pub returns: Lists<u32>,
+    /// For each module that has a register, the most ticks that are worth telling apart.
+    horizons: Vec<Option<u64>>,
+    pub items: Items,
 }
 
 impl Reach {
@@ -27,17 +33,25 @@ impl Reach {
         let mut firsts = vec![0; first_words * modules.len()];
         for module in modules.clone().rev() {
             let (own, higher) = firsts[module as usize * first_words..].split_at_mut(first_words);
-            let start = automaton.states_of(module).start;
-            for edge in automaton.edges_of(start) {
+            let (body, register) = automaton.registers.setup(module);
+            let start = automaton.states_of(body).start;
+            let is_live = |to| automaton.registers.is_live(to, register);
+            for edge in automaton.edges_of(start).iter().filter(|edge| is_live(edge.to)) {
                 (edge.lo..=edge.hi).for_each(|symbol| bits::insert(own, symbol));
             }
-            for call in automaton.calls_of(start) {
+            for call in automaton.calls_of(start).iter().filter(|call| is_live(call.to)) {
                 bits::insert_all(own, &higher[(call.module - module - 1) as usize * first_words..]);
             }
         }
 
-        let direct =
-            Lists::grouped(modules.len(), automaton.calls.iter().map(|c| (c.module, c.to)));
+        let mut direct = Vec::from_iter(automaton.calls.iter().map(|c| (c.module, c.to)));
+        let mut next = 0;
+        while let Some(&(module, state)) = direct.get(next) {
+            direct.extend(automaton.registers.marks_of(state).iter().map(|mark| (module, mark.to)));
+            budget.spend(1)?;
+            next += 1;
+        }
+        let direct = Lists::grouped(modules.len(), direct.iter().copied());
         let mut returns = Lists::default();
         let mut last_seen_by = vec![u32::MAX; modules.len()];
         let (mut states, mut stack) = (Vec::new(), Vec::new());
@@ -58,11 +72,38 @@ impl Reach {
             returns.push(states.drain(..));
             budget.check_memory(returns.heap_bytes())?;
         }
-        Ok(Self { module_of, firsts, first_words, returns })
+        let (horizons, items) = (horizons(automaton), Items::new(automaton));
+        Ok(Self { module_of, firsts, first_words, returns, horizons, items })
+    }
+
+    #[inline]
+    pub fn has_register(&self, state: u32) -> bool {
+        !self.horizons.is_empty()
+            && self.horizons[self.module_of[state as usize] as usize].is_some()
+    }
+
+    pub fn horizon_of(&self, state: u32) -> u64 {
+        self.horizons[self.module_of[state as usize] as usize].unwrap_or(0)
     }
 
     #[inline]
     pub fn starts_with(&self, module: u32, symbol: u32) -> bool {
         bits::contains(&self.firsts[module as usize * self.first_words..], symbol)
     }
+}
+
+fn horizons(automaton: &Automaton<'_>) -> Vec<Option<u64>> {
+    let registers = &automaton.registers;
+    let mut horizons = vec![None; registers.setups.len()];
+    for module in 0..registers.setups.len() as u32 {
+        let (body, register) = registers.setup(module);
+        if !register.is_empty() {
+            let marks = automaton.states_of(module).flat_map(|state| registers.marks_of(state));
+            let measures = marks.filter(|mark| mark.action.kind == Action::MEASURE);
+            let bounds = measures.map(|mark| mark.action.piece.of(registers.pool));
+            let own = horizon(bounds.chain([register]).map(|words| Bounds::read(words, LENGTH)));
+            horizons[body as usize] = horizons[body as usize].max(Some(own));
+        }
+    }
+    horizons
 }

@@ -4,10 +4,14 @@
 //! one would take exponential space on a token like `))))))`. The pair [`BOTTOM`] is the stack
 //! with nothing known on it. Sets are closed under returns: with a stack whose top accepts, they
 //! hold the stack below it too.
+//!
+//! In a module with a register a *top* stands in for the state; see `frames.rs`.
 
 use cfgzip_runtime::format::Automaton;
-use rustc_hash::FxHashMap;
+use cfgzip_runtime::format::register::Guard;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::frames::{Frame, Frames, Held, NO_ACTIONS};
 use super::reach::Reach;
 use crate::intern::Interner;
 
@@ -15,6 +19,8 @@ type Pair = [u32; 2];
 
 /// Sorts after every real pair.
 const BOTTOM: Pair = [u32::MAX, 0];
+/// This plus a trail stands for [`BOTTOM`] if that trail leaves the first call's register done.
+const FIRST_BOTTOM: u32 = 1 << 31;
 /// Below this depth a union keeps both operands' pairs. That means the same, and only misses
 /// that two sets are equal.
 const UNION_DEPTH: u32 = 1_000;
@@ -25,14 +31,15 @@ pub(super) type SetId = u32;
 pub(super) struct Stacks<'a> {
     automaton: Automaton<'a>,
     reach: &'a Reach,
+    pub frames: Frames<'a>,
     sets: Interner<Pair>,
     pub empty: SetId,
     only_bottom: SetId,
     unions: FxHashMap<Pair, SetId>,
     /// The pairs of the sets being made, the innermost last.
     pairs: Vec<Pair>,
-    /// (module, return state, set) for each call not yet entered.
-    calls: Vec<[u32; 3]>,
+    /// (module, caller's top, return state, set) for each call not yet entered.
+    calls: Vec<[u32; 4]>,
     pub work: usize,
 }
 
@@ -45,19 +52,47 @@ impl<'a> Stacks<'a> {
         }
         let (only_bottom, empty) = (sets.intern(&[BOTTOM]), sets.intern(&[]));
         let (unions, pairs, calls) = Default::default();
-        Self { automaton, reach, sets, empty, only_bottom, unions, pairs, calls, work: 0 }
+        let frames = Frames::new(automaton, reach);
+        Self { automaton, reach, frames, sets, empty, only_bottom, unions, pairs, calls, work: 0 }
     }
 
     /// Whether the set has used up all that is known, and may go on in the unknown stack.
     #[inline]
     pub fn may_return(&self, set: SetId) -> bool {
-        self.sets.get(set).last() == Some(&BOTTOM)
+        self.sets.get(set).last().is_some_and(|pair| pair[0] >= FIRST_BOTTOM)
+    }
+
+    /// The ways in which it has: each with the trail that must leave a register done, if any.
+    #[inline]
+    pub fn returns(&self, set: SetId) -> impl Iterator<Item = Option<u32>> {
+        let bottoms = self.sets.get(set).iter().rev().take_while(|pair| pair[0] >= FIRST_BOTTOM);
+        bottoms.map(|&pair| (pair != BOTTOM).then(|| pair[0] - FIRST_BOTTOM))
+    }
+
+    /// The set has a stack if the first call's register passes one of these: a trail, and a guard
+    /// that must hold after it.
+    pub fn tests(&self, set: SetId) -> Vec<(u32, Guard)> {
+        let (mut tests, mut waiting, mut seen) = (Vec::new(), vec![set], FxHashSet::default());
+        while let Some(set) = waiting.pop() {
+            tests.extend(self.returns(set).map(|trail| match trail {
+                Some(trail) => (trail, Guard::DONE),
+                None => (NO_ACTIONS, Guard::default()),
+            }));
+            for &[top, below] in self.sets.get(set).iter().filter(|pair| pair[0] < FIRST_BOTTOM) {
+                match self.frames.frame_of(top).map(|frame| frame.held) {
+                    Some(Held::Trail(trail)) => tests.push((trail, self.frames.guard_of(top))),
+                    _ => waiting.extend(seen.insert(below).then_some(below)),
+                }
+            }
+        }
+        tests
     }
 
     /// The states on top of the set's stacks.
     #[inline]
     pub fn tops(&self, set: SetId) -> impl Iterator<Item = u32> {
-        self.sets.get(set).iter().filter(|&&pair| pair != BOTTOM).map(|pair| pair[0])
+        let known = self.sets.get(set).iter().filter(|pair| pair[0] < FIRST_BOTTOM);
+        known.map(|pair| self.frames.state_of(pair[0]))
     }
 
     /// The stacks after `symbol`, without any return into the unknown stack.
@@ -65,7 +100,7 @@ impl<'a> Stacks<'a> {
         if set == self.empty || set == self.only_bottom {
             return self.empty;
         }
-        for at in 0..self.sets.get(set).len() - usize::from(self.may_return(set)) {
+        for at in 0..self.sets.get(set).len() - self.returns(set).count() {
             self.follow(self.sets.get(set)[at], symbol);
         }
         // A module's start calls only higher modules, so the lowest has heard from all callers.
@@ -74,32 +109,65 @@ impl<'a> Stacks<'a> {
             let first = self.pairs.len();
             for at in (0..self.calls.len()).rev() {
                 if self.calls[at][0] == module {
-                    let [_, state, below] = self.calls.swap_remove(at);
-                    self.push_with_returns([state, below]);
+                    let [_, top, state, below] = self.calls.swap_remove(at);
+                    self.arrive(top, [state, below]);
                 }
             }
             let below = self.finish(first, UNION_DEPTH);
-            self.follow([self.automaton.states_of(module).start, below], symbol);
+            // The guards of all the return states may have failed.
+            if below != self.empty {
+                let start = self.frames.enter(module);
+                self.follow([start, below], symbol);
+            }
         }
         self.finish(0, UNION_DEPTH)
     }
 
-    fn follow(&mut self, [state, below]: Pair, symbol: u32) {
+    fn follow(&mut self, [top, below]: Pair, symbol: u32) {
+        let state = self.frames.state_of(top);
         if let Some(next) = self.automaton.next(state, symbol) {
-            self.push_with_returns([next, below]);
+            self.arrive(top, [next, below]);
         }
         let calls = self.automaton.calls_of(state);
         let entered = calls.iter().filter(|call| self.reach.starts_with(call.module, symbol));
-        self.calls.extend(entered.map(|call| [call.module, call.to, below]));
+        self.calls.extend(entered.map(|call| [call.module, top, call.to, below]));
         self.work += 1 + calls.len() / 4;
     }
 
-    fn push_with_returns(&mut self, [state, below]: Pair) {
+    /// Adds a state that the top `from` has led to, with all that it returns to.
+    #[inline]
+    fn arrive(&mut self, from: u32, [state, below]: Pair) {
+        if let Some(frame) = self.frames.frame_of(from) {
+            return self.arrive_in_frame(frame, [state, below]);
+        }
         if self.automaton.can_go_on(state) {
             self.pairs.push([state, below]);
         }
         if self.automaton.accepts_in(state) {
             self.pairs.extend_from_slice(self.sets.get(below));
+        }
+    }
+
+    fn arrive_in_frame(&mut self, frame: Frame, [state, below]: Pair) {
+        self.work += 2;
+        if !self.frames.arrive(state, frame) {
+            return;
+        }
+        if self.automaton.can_go_on(state) {
+            self.pairs.push([self.frames.top(state, frame), below]);
+        }
+        match frame.held {
+            _ if !self.automaton.accepts_in(state) => {}
+            Held::Trail(trail) => self.pairs.push([FIRST_BOTTOM + trail, 0]),
+            Held::Known(register) if self.frames.is_done(register) => {
+                self.pairs.extend_from_slice(self.sets.get(below))
+            }
+            Held::Known(_) => {}
+        }
+        for mark in self.automaton.registers.marks_of(state) {
+            if let Some(frame) = self.frames.act(state, frame, mark.action) {
+                self.arrive_in_frame(frame, [mark.to, below]);
+            }
         }
     }
 
@@ -139,6 +207,8 @@ impl<'a> Stacks<'a> {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.sets.heap_bytes() + size_of::<(Pair, SetId)>() * self.unions.capacity()
+        self.sets.heap_bytes()
+            + self.frames.heap_bytes()
+            + size_of::<(Pair, SetId)>() * self.unions.capacity()
     }
 }

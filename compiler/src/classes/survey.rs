@@ -96,7 +96,7 @@ fn survey_share(
 ) -> Result<Vec<Column>, Error> {
     let column =
         |as_letters, of_token| Column { as_letters, first_state: states.start, owner, of_token };
-    let identity = effects.identity_on(&Vec::from_iter(states.clone()));
+    let identity = effects.identity_within(states.clone());
     let of_node = &mut effects.of_nodes(trie, identity)?[..];
     // A token without bytes cannot be read as text.
     of_node[0] = DEAD;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use cfgzip_runtime::format::register::Action;
 use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
 
 use super::describe;
 use super::terminal::{Output, escape};
 
 /// Each module is a box, its start is bold, and a call is a dashed edge with the callee's name.
+/// A dotted edge acts on the module's register.
 pub(super) fn print(automaton: &Automaton<'_>, names: &[String], output: &mut Output) {
     let title = |module: u32| format!("{module}: {}", names[module as usize]);
     output.line("digraph automaton {");
@@ -28,10 +30,25 @@ pub(super) fn print(automaton: &Automaton<'_>, names: &[String], output: &mut Ou
                 let (to, label) = (call.to, string(&title(call.module)));
                 output.line(format_args!("    {state} -> {to} [label={label}, style=dashed];"));
             }
+            for mark in automaton.registers.marks_of(state) {
+                let (to, label) = (mark.to, string(&action(mark.action)));
+                output.line(format_args!("    {state} -> {to} [label={label}, style=dotted];"));
+            }
         }
         output.line("  }");
     }
     output.line("}");
+}
+
+fn action(action: Action) -> String {
+    match action.kind {
+        Action::TICK => "count a character".into(),
+        Action::MEASURE => "start counting".into(),
+        Action::MEASURED => "stop counting".into(),
+        Action::TAKE => format!("take slot {}", action.number),
+        Action::BEGIN_ITEM => "begin an item".into(),
+        _ => "end a new item".into(),
+    }
 }
 
 /// For each target of `state`, one edge for all its bytes, and one for each run of letters.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
+use cfgzip_runtime::format::register::Word;
+use cfgzip_runtime::format::{Automaton, FIRST_LETTER, Mark};
 
 use crate::dfa::{Edge, push_joined};
 use crate::error::Error;
-use crate::intern::Lists;
+use crate::intern::{Interner, Lists};
 use crate::limits::Budget;
 
 pub(super) type StateId = u32;
@@ -16,8 +17,11 @@ pub(super) struct State {
     pub accepting: bool,
     /// Sorted.
     pub edges: Vec<Edge>,
-    /// (the callee's start, where to go on).
-    pub calls: Vec<(StateId, StateId)>,
+    /// (the callee's start, its first register, where to go on). Registers, actions and guards are
+    /// numbered by their content.
+    pub calls: Vec<(StateId, u32, StateId)>,
+    pub marks: Vec<(u32, StateId)>,
+    guard: u32,
 }
 
 pub(super) struct Machine {
@@ -26,6 +30,11 @@ pub(super) struct Machine {
     pub starts: [StateId; 2],
     /// For each state, one that it stands for: the grammar's index, and the state in its automaton.
     pub origins: Vec<(usize, u32)>,
+    /// For each state, whether its module can read nothing once it may end.
+    pub is_closed: Vec<bool>,
+    /// The inverse of `origins`, and where the new grammar's part of it starts.
+    blocks: Vec<StateId>,
+    first_new: u32,
 }
 
 impl Machine {
@@ -35,10 +44,10 @@ impl Machine {
         same_letters: bool,
         budget: &Budget,
     ) -> Result<Self, Error> {
-        let mut states = Vec::new();
+        let (mut states, mut contents) = (Vec::new(), Interner::default());
         let new_letters = if same_letters { 0 } else { automata[0].symbol_count };
-        let starts =
-            [append(&mut states, automata[0], 0), append(&mut states, automata[1], new_letters)];
+        let starts = [(automata[0], 0), (automata[1], new_letters)]
+            .map(|(automaton, shift)| append(&mut states, &mut contents, automaton, shift));
         let blocks = bisimulation(&states, budget)?;
         let mut merged =
             vec![State::default(); blocks.iter().max().map_or(0, |&last| last as usize + 1)];
@@ -48,7 +57,14 @@ impl Machine {
             merged[block as usize] = state.renamed(&blocks);
             origins[block as usize] = (side, id - starts[side]);
         }
-        Ok(Self { states: merged, origins, starts: starts.map(|start| blocks[start as usize]) })
+        let closed = automata.map(closed_states);
+        let is_closed = origins.iter().map(|&(side, state)| closed[side][state as usize]).collect();
+        let (first_new, starts) = (starts[1], starts.map(|start| blocks[start as usize]));
+        Ok(Self { states: merged, starts, origins, is_closed, blocks, first_new })
+    }
+
+    pub fn id_of(&self, side: usize, state: u32) -> StateId {
+        self.blocks[side * self.first_new as usize + state as usize]
     }
 }
 
@@ -64,16 +80,37 @@ impl State {
         for edge in &self.edges {
             push_joined(&mut edges, 0, Edge { to: block(edge.to), ..*edge });
         }
-        let mut calls: Vec<_> =
-            self.calls.iter().map(|&(callee, to)| (block(callee), block(to))).collect();
+        let mut calls: Vec<_> = self
+            .calls
+            .iter()
+            .map(|&(callee, first, to)| (block(callee), first, block(to)))
+            .collect();
         calls.sort_unstable();
         calls.dedup();
-        Self { accepting: self.accepting, edges, calls }
+        let mut marks = Vec::from_iter(self.marks.iter().map(|&(action, to)| (action, block(to))));
+        marks.sort_unstable();
+        Self { edges, calls, marks, ..*self }
     }
 }
 
+fn closed_states(automaton: &Automaton<'_>) -> Vec<bool> {
+    let is_last =
+        |state| !automaton.can_go_on(state) && automaton.registers.marks_of(state).is_empty();
+    let of_module = |module| {
+        let states = automaton.states_of(module);
+        let is_closed = states.clone().all(|state| !automaton.accepts_in(state) || is_last(state));
+        states.map(move |_| is_closed)
+    };
+    (0..automaton.module_count() as u32).flat_map(of_module).collect()
+}
+
 /// Adds the states of `automaton`, with its letters moved up by `letter_shift`, and returns its start.
-fn append(states: &mut Vec<State>, automaton: &Automaton<'_>, letter_shift: u32) -> StateId {
+fn append(
+    states: &mut Vec<State>,
+    contents: &mut Interner<Word>,
+    automaton: &Automaton<'_>,
+    letter_shift: u32,
+) -> StateId {
     let base = states.len() as StateId;
     let shifted = |symbol: u32| symbol + if symbol < FIRST_LETTER { 0 } else { letter_shift };
     for id in 0..automaton.state_count() as u32 {
@@ -88,10 +125,18 @@ fn append(states: &mut Vec<State>, automaton: &Automaton<'_>, letter_shift: u32)
                 to: base + edge.to,
             }));
         }
-        let calls = automaton.calls_of(id).iter();
-        let calls =
-            calls.map(|call| (base + automaton.modules[call.module as usize], base + call.to));
-        states.push(State { accepting: automaton.accepts_in(id), edges, calls: calls.collect() });
+        let registers = &automaton.registers;
+        let mut number = |head: Word, words: &[Word]| contents.intern(&[&[head], words].concat());
+        let calls = Vec::from_iter(automaton.calls_of(id).iter().map(|call| {
+            let (body, first) = registers.setup(call.module);
+            (base + automaton.modules[body as usize], number([0, 0], first), base + call.to)
+        }));
+        let marks = Vec::from_iter(registers.marks_of(id).iter().map(|&Mark { action, to }| {
+            (number([action.kind, action.number], action.piece.of(registers.pool)), base + to)
+        }));
+        let guard = registers.guard_of(id);
+        let guard = number([guard.kind, guard.number], guard.piece.of(registers.pool));
+        states.push(State { accepting: automaton.accepts_in(id), edges, calls, marks, guard });
     }
     base
 }
@@ -102,7 +147,8 @@ fn bisimulation(states: &[State], budget: &Budget) -> Result<Vec<StateId>, Error
     let names = (0..).zip(states).flat_map(|(id, state)| {
         let targets = state.edges.iter().map(|edge| edge.to);
         targets
-            .chain(state.calls.iter().flat_map(|&(callee, to)| [callee, to]))
+            .chain(state.calls.iter().flat_map(|&(callee, _, to)| [callee, to]))
+            .chain(state.marks.iter().map(|mark| mark.1))
             .map(move |named| (named, id))
     });
     let users = Lists::grouped(states.len(), names);

@@ -4,6 +4,7 @@
 //! is proved when the automata behave alike state by state, or when the texts on which they could
 //! differ lead to finitely many positions, as they do for regular languages without recursion.
 
+mod heads;
 mod machine;
 mod search;
 #[cfg(test)]

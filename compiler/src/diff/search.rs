@@ -1,60 +1,23 @@
 //! A breadth-first walk of both grammars over the same texts.
 //!
 //! Texts that leave both in the same positions are walked on only once. Recursion makes the
-//! positions endless, so one walk tells stacks apart only down to a given depth.
+//! positions endless, and registers make them many. So one walk tells stacks apart only down to a
+//! given depth, and the first walks look at only a part of each register.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
-use cfgzip_runtime::format::FIRST_LETTER;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::machine::{Machine, StateId};
-use crate::Recognizer;
+use super::heads::{Heads, Runner, sorted};
+use super::machine::Machine;
 use crate::error::Error;
 use crate::limits::Budget;
 use crate::show::{oddness, plainest_byte};
+use crate::{Recognizer, Verdict};
 
-/// An index into [`Stacks::frames`].
-type Stack = u32;
-const EMPTY: Stack = 0;
-/// The bottom of a stack whose deeper frames were dropped.
-const CUT: Stack = 1;
-
-/// Every state, with its stack, that a text can leave one grammar in. Sorted.
-type Heads = Vec<(StateId, Stack)>;
-
-/// Texts that are this ambiguous are not walked on from.
-const MOST_HEADS: usize = 5_000;
-const LONGEST_ENDING: u64 = 1 << 20;
-
-struct Stacks {
-    /// (return state, the stack below).
-    frames: Vec<(StateId, Stack)>,
-    ids: FxHashMap<(StateId, Stack), Stack>,
-}
-
-impl Stacks {
-    fn push(&mut self, state: StateId, below: Stack) -> Stack {
-        *self.ids.entry((state, below)).or_insert_with(|| {
-            self.frames.push((state, below));
-            self.frames.len() as Stack - 1
-        })
-    }
-
-    /// The return states, from the top down.
-    fn states(&self, stack: Stack) -> impl Iterator<Item = StateId> {
-        let frame = |stack: Stack| (stack > CUT).then(|| self.frames[stack as usize]);
-        std::iter::successors(frame(stack), move |&(_, below)| frame(below)).map(|(state, _)| state)
-    }
-
-    fn cut(&mut self, stack: Stack, depth: usize) -> Stack {
-        if self.states(stack).nth(depth).is_none() {
-            return stack;
-        }
-        let top: Vec<_> = self.states(stack).take(depth).collect();
-        top.into_iter().rev().fold(CUT, |below, state| self.push(state, below))
-    }
-}
+/// From this depth of stack on, a walk tells all registers apart.
+const EXACT_DEPTH: usize = 12;
 
 /// A text that is still to be walked on from. Index 0 of each pair is the old grammar.
 struct Visit {
@@ -64,21 +27,14 @@ struct Visit {
     heads: [Heads; 2],
     /// Whether a longer text might be accepted by that grammar alone.
     open: [bool; 2],
-}
-
-/// Where one grammar can go from its heads.
-#[derive(Default)]
-struct Moves {
-    accepts: bool,
-    has_letter: bool,
-    /// (first byte, last byte, head).
-    edges: Vec<(u32, u32, (StateId, Stack))>,
+    /// The only bytes that need be tried from here, the last first.
+    script: Vec<u8>,
 }
 
 pub(super) struct Search<'a> {
-    machine: &'a Machine,
     grammars: [&'a Recognizer; 2],
-    stacks: Stacks,
+    runner: Runner<'a>,
+    has_forgotten: bool,
     budget: &'a Budget,
     /// For each grammar, the shortest text found that it alone accepts.
     pub witnesses: [Option<Vec<u8>>; 2],
@@ -94,7 +50,8 @@ struct Walk {
     /// Each text as (a shorter text, one more byte). The first is the empty text.
     texts: Vec<(usize, u8)>,
     queue: VecDeque<Visit>,
-    seen: FxHashSet<([Heads; 2], [bool; 2])>,
+    /// For what this walk sees of some heads, the first that looked so.
+    seen: FxHashMap<([Heads; 2], [bool; 2]), [Heads; 2]>,
     /// The length of the shortest text that was passed over without proof.
     first_gap: [usize; 2],
     /// Whether a deeper look at stacks would have passed over less.
@@ -120,9 +77,17 @@ impl Walk {
 
 impl<'a> Search<'a> {
     pub fn new(grammars: [&'a Recognizer; 2], machine: &'a Machine, budget: &'a Budget) -> Self {
-        let stacks = Stacks { frames: vec![(0, EMPTY); 2], ids: FxHashMap::default() };
+        let runner = Runner::new(grammars, machine, budget);
         let (witnesses, searched_below) = Default::default();
-        Self { machine, grammars, stacks, budget, witnesses, searched_below, visits: 0 }
+        Self {
+            grammars,
+            runner,
+            has_forgotten: false,
+            budget,
+            witnesses,
+            searched_below,
+            visits: 0,
+        }
     }
 
     /// Walks with ever deeper stacks until both directions are settled. It also ends when the budget
@@ -137,13 +102,14 @@ impl<'a> Search<'a> {
                 stack_depth,
                 texts: Vec::new(),
                 queue: VecDeque::new(),
-                seen: FxHashSet::default(),
+                seen: FxHashMap::default(),
                 first_gap: [usize::MAX; 2],
                 merged_stacks: false,
                 bytes: 0,
             };
-            let heads = self.machine.starts.map(|start| vec![(start, EMPTY)]);
-            if self.enqueue(&mut walk, (0, 0), Visit { text: 0, length: 0, heads, open }).is_err() {
+            let start =
+                Visit { text: 0, length: 0, heads: self.runner.starts(), open, script: Vec::new() };
+            if self.enqueue(&mut walk, (0, 0), start).is_err() {
                 return;
             }
             let mut result = Ok(());
@@ -166,21 +132,23 @@ impl<'a> Search<'a> {
 
     fn visit(&mut self, walk: &mut Walk, visit: &Visit) -> Result<(), Error> {
         self.visits += 1;
-        let (Some(old), Some(new)) = (self.moves(&visit.heads[0])?, self.moves(&visit.heads[1])?)
+        let (Some(old), Some(new)) =
+            (self.runner.moves(&visit.heads[0])?, self.runner.moves(&visit.heads[1])?)
         else {
             walk.pass_over(visit.open, visit.length);
             return Ok(());
         };
         let moves = [old, new];
         let mut open = visit.open;
-        if moves.iter().any(|moves| moves.has_letter) {
+        if visit.script.is_empty() && moves.iter().any(|moves| moves.has_letter || moves.is_in_item)
+        {
             walk.pass_over(open, visit.length);
         }
         for side in 0..2 {
             // The other grammar's token might be spelled by what follows, or by nothing.
             open[side] &= !moves[1 - side].has_letter;
             if open[side] && moves[side].accepts && !moves[1 - side].accepts {
-                self.offer(walk, side, visit.text, &[]);
+                self.offer(walk, side, visit, &[])?;
             }
         }
         let edges = || moves.iter().flat_map(|moves| &moves.edges);
@@ -191,13 +159,13 @@ impl<'a> Search<'a> {
         let mut bytes: Vec<_> =
             cuts.windows(2).filter_map(|cut| plainest_byte(cut[0], cut[1] - 1)).collect();
         bytes.sort_by_key(|&byte| oddness(byte));
-        for byte in bytes {
-            let heads = moves.each_ref().map(|moves| {
-                let taken =
-                    moves.edges.iter().filter(|(lo, hi, _)| (*lo..=*hi).contains(&byte.into()));
-                sorted(taken.map(|&(.., head)| head).collect())
-            });
-            let next = Visit { text: walk.texts.len(), length: visit.length + 1, heads, open };
+        let mut script = visit.script.clone();
+        for byte in script.pop().map_or(bytes, |only| vec![only]) {
+            let mut heads =
+                [self.runner.after(&moves[0], byte)?, self.runner.after(&moves[1], byte)?];
+            self.has_forgotten |= self.runner.forget_shared_key(&mut heads);
+            let (length, script) = (visit.length + 1, script.clone());
+            let next = Visit { text: walk.texts.len(), length, heads, open, script };
             self.enqueue(walk, (visit.text, byte), next)?;
         }
         Ok(())
@@ -221,24 +189,32 @@ impl<'a> Search<'a> {
         }
         let head_count = visit.heads[0].len() + visit.heads[1].len();
         self.budget.spend(20 + head_count * (2 + walk.stack_depth))?;
-        let key = visit.heads.each_ref().map(|heads| {
-            let cut = |&(state, stack)| (state, self.stacks.cut(stack, walk.stack_depth));
-            sorted(heads.iter().map(cut).collect())
-        });
-        let is_exact = key == visit.heads;
-        if !walk.seen.insert((key, visit.open)) {
-            if !is_exact {
-                walk.merged_stacks = true;
-                walk.pass_over(visit.open, visit.length);
+        if visit.script.is_empty() {
+            let key = visit.heads.each_ref().map(|heads| {
+                let (depth, is_coarse) = (walk.stack_depth, walk.stack_depth < EXACT_DEPTH);
+                sorted(
+                    heads.iter().map(|&head| self.runner.blurred(head, depth, is_coarse)).collect(),
+                )
+            });
+            match walk.seen.entry((key, visit.open)) {
+                Entry::Vacant(slot) => _ = slot.insert(visit.heads.clone()),
+                Entry::Occupied(first) => {
+                    if *first.get() != visit.heads {
+                        walk.merged_stacks = true;
+                        walk.pass_over(visit.open, visit.length);
+                    }
+                    return Ok(());
+                }
             }
-            return Ok(());
+            visit.script = self.runner.way_through_shared_call(&visit.heads)?.unwrap_or_default();
+            visit.script.reverse();
         }
         walk.texts.push(link);
-        walk.bytes += 256 + 16 * head_count;
-        self.budget.check_memory(walk.bytes + 32 * self.stacks.frames.len())?;
+        walk.bytes += 384 + 36 * head_count;
+        self.budget.check_memory(walk.bytes + self.runner.heap_bytes())?;
         match visit.heads.iter().position(Vec::is_empty) {
-            Some(refusing) => match self.ending(&visit.heads[1 - refusing])? {
-                Some(ending) => self.offer(walk, 1 - refusing, visit.text, &ending),
+            Some(refusing) => match self.runner.ending(&visit.heads[1 - refusing])? {
+                Some(ending) => self.offer(walk, 1 - refusing, &visit, &ending)?,
                 None => walk.pass_over(visit.open, visit.length),
             },
             None => walk.queue.push_back(visit),
@@ -246,68 +222,27 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn offer(&mut self, walk: &Walk, side: usize, text: usize, ending: &[u8]) {
-        let witness = [&walk.spell(text), ending].concat();
-        if self.witnesses[side].as_ref().is_none_or(|best| witness.len() < best.len()) {
-            self.witnesses[side] = Some(witness);
+    /// Keeps a text that only one side accepts, if it is the shortest so far.
+    fn offer(
+        &mut self,
+        walk: &mut Walk,
+        side: usize,
+        visit: &Visit,
+        ending: &[u8],
+    ) -> Result<(), Error> {
+        let witness = [&walk.spell(visit.text), ending].concat();
+        if self.witnesses[side].as_ref().is_some_and(|best| witness.len() >= best.len()) {
+            return Ok(());
         }
-    }
-
-    /// Follows calls and returns from `heads`. Gives up if there are too many ways to.
-    fn moves(&mut self, heads: &Heads) -> Result<Option<Moves>, Error> {
-        let mut moves = Moves::default();
-        let (mut pending, mut seen) = (heads.clone(), FxHashSet::default());
-        while let Some((id, stack)) = pending.pop() {
-            if !seen.insert((id, stack)) {
-                continue;
+        // It may repeat a key that was forgotten.
+        if self.has_forgotten {
+            self.budget.spend(20 * witness.len())?;
+            if self.grammars[side].judge(&witness)? != Verdict::Accepted {
+                walk.pass_over([side == 0, side == 1], visit.length);
+                return Ok(());
             }
-            let state = &self.machine.states[id as usize];
-            self.budget.spend(5 + state.edges.len() + 5 * state.calls.len())?;
-            if seen.len() > MOST_HEADS {
-                return Ok(None);
-            }
-            match stack {
-                _ if !state.accepting => {}
-                EMPTY => moves.accepts = true,
-                _ => pending.push(self.stacks.frames[stack as usize]),
-            }
-            for &(callee, to) in &state.calls {
-                let is_tail_call = self.machine.states[to as usize].only_returns();
-                pending
-                    .push((callee, if is_tail_call { stack } else { self.stacks.push(to, stack) }));
-            }
-            moves.has_letter |= state.edges.last().is_some_and(|edge| edge.hi >= FIRST_LETTER);
-            moves.edges.extend(state.edges.iter().map(|edge| (edge.lo, edge.hi, (edge.to, stack))));
         }
-        Ok(Some(moves))
+        self.witnesses[side] = Some(witness);
+        Ok(())
     }
-
-    /// A short text that completes the one that led to `heads`.
-    fn ending(&self, heads: &Heads) -> Result<Option<Vec<u8>>, Error> {
-        let to_finish = |&(state, stack): &(StateId, Stack)| {
-            let states = std::iter::once(state).chain(self.stacks.states(stack));
-            states.map(|state| self.machine.origins[state as usize])
-        };
-        let distance = |head| {
-            to_finish(head)
-                .map(|(side, state)| self.grammars[side].distance(state))
-                .fold(0, u64::saturating_add)
-        };
-        let nearest = heads.iter().map(|head| (distance(head), head)).min();
-        let Some((distance, head)) = nearest.filter(|&(distance, _)| distance <= LONGEST_ENDING)
-        else {
-            return Ok(None);
-        };
-        self.budget.spend((5 + heads.len()) * distance as usize)?;
-        let mut ending = Vec::new();
-        to_finish(head)
-            .for_each(|(side, state)| self.grammars[side].push_ending(state, &mut ending));
-        Ok(Some(ending))
-    }
-}
-
-fn sorted(mut heads: Heads) -> Heads {
-    heads.sort_unstable();
-    heads.dedup();
-    heads
 }

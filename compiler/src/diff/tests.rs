@@ -205,3 +205,43 @@ fn mutations_of_the_library_are_found() {
     println!("found {found} of the {different} mutants that the oracle tells apart on samples");
     assert!(different >= 40 && found * 100 >= different * 95);
 }
+
+#[test]
+fn registers_neither_hide_a_difference_nor_prevent_a_proof() {
+    let schema = |last: &str, more: &str| {
+        let optional =
+            String::from_iter((0..30).map(|at| format!(r#""key{at}": {{"type": "null"}},"#)));
+        format!(
+            r#"{{"type": "object", "required": ["id", "last"], "properties": {{{optional}{more}
+            "id": {{"type": "string", "format": "uri", "maxLength": 2083}},
+            "tags": {{"type": "array", "items": {{"type": "string"}}, "uniqueItems": true}},
+            "last": {{"enum": [{last}]}}}}}}"#
+        )
+    };
+    let set = |rest: &str| {
+        format!(r#"{{"type": "array", "items": {{"type": "string", "pattern": "^a*$"}}{rest}}}"#)
+    };
+    let string = |max| format!(r#"{{"type": "string", "maxLength": {max}}}"#);
+    let cases = [
+        (
+            schema(r#""a", "b""#, ""),
+            schema(r#""a""#, ""),
+            [Some(r#"{"id":"a:","last":"b"}"#), None],
+        ),
+        (
+            schema(r#""a""#, ""),
+            schema(r#""a""#, r#""new": {"const": "a"},"#),
+            [None, Some(r#"{"new":"a","id":"a:","last":"a"}"#)],
+        ),
+        (string(2), string(3), [None, Some(r#""aaa""#)]),
+    ];
+    for (old, new, expected) in cases {
+        let [old, new] = [old, new].map(|text| compile("s.json", &text).unwrap());
+        let expected =
+            expected.map(|text| text.map_or(Answer::None, |it| Answer::Witness(it.into())));
+        assert_eq!(answers(&old, &new, STEPS), expected);
+    }
+    let [list, set] =
+        ["", r#", "uniqueItems": true"#].map(|rest| compile("s.json", &set(rest)).unwrap());
+    assert_eq!(answers(&list, &set, 1_000_000)[0], Answer::Witness(br#"["",""]"#.into()));
+}

@@ -3,6 +3,10 @@
 //! A grammar denotes a set of byte strings. Expressions live in one list, children before their
 //! parents, so a pass is a loop and never a recursion. An expression may have many parents.
 
+mod registers;
+
+pub(crate) use registers::{Bounds, Mark, Scope, Slots};
+
 use crate::source::Span;
 
 /// An index into [`Grammar::exprs`].
@@ -32,6 +36,10 @@ pub(crate) enum Expr {
         max: Option<u64>,
     },
     Graph(Box<Graph>),
+    /// Reads nothing, and acts on the register of the scope around it.
+    Mark(Mark),
+    /// The texts of an expression that a register allows.
+    Scoped(ExprId, Box<Scope>),
 }
 
 /// A finite automaton whose edges are expressions. It starts in state 0, and need not be
@@ -197,6 +205,14 @@ impl Grammar {
         }
     }
 
+    pub fn mark(&mut self, mark: Mark) -> ExprId {
+        self.add(Expr::Mark(mark))
+    }
+
+    pub fn scoped(&mut self, body: ExprId, scope: Scope) -> ExprId {
+        if body == Self::NOTHING { body } else { self.add(Expr::Scoped(body, Box::new(scope))) }
+    }
+
     /// Adds every rule of `other`, placed at `span`, and returns a call to its start.
     pub fn absorb(&mut self, other: Self, span: Span) -> ExprId {
         if other.rules.is_empty() {
@@ -205,13 +221,13 @@ impl Grammar {
         let (exprs, rules) = (self.exprs.len() as u32, self.rules.len() as u32);
         for mut expr in other.exprs {
             match &mut expr {
-                Expr::Literal(_) | Expr::Chars(_) => {}
+                Expr::Literal(_) | Expr::Chars(_) | Expr::Mark(_) => {}
                 Expr::Token(token) => token.span = span,
                 Expr::Rule(rule) => rule.0 += rules,
                 Expr::Sequence(items) | Expr::Choice(items) => {
                     items.iter_mut().for_each(|item| item.0 += exprs);
                 }
-                Expr::Repeat { item, .. } => item.0 += exprs,
+                Expr::Repeat { item, .. } | Expr::Scoped(item, _) => item.0 += exprs,
                 Expr::Graph(graph) => graph.edges.iter_mut().for_each(|edge| edge.1.0 += exprs),
             }
             self.exprs.push(expr);
@@ -227,7 +243,7 @@ impl Expr {
     pub fn children(&self) -> impl Iterator<Item = ExprId> + '_ {
         let (items, edges): (&[ExprId], &[_]) = match self {
             Self::Sequence(items) | Self::Choice(items) => (items, &[]),
-            Self::Repeat { item, .. } => (std::slice::from_ref(item), &[]),
+            Self::Repeat { item, .. } | Self::Scoped(item, _) => (std::slice::from_ref(item), &[]),
             Self::Graph(graph) => (&[], &graph.edges),
             _ => (&[], &[]),
         };

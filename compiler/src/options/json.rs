@@ -47,8 +47,10 @@ pub enum Whitespace {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum KeyOrder {
-    /// As the schema declares them, followed by any others.
+    /// A key may come once every required key that is declared before it has.
     #[default]
+    Flexible,
+    /// As the schema declares them, followed by any others.
     Declared,
     /// Any order.
     Any,

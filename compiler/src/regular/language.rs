@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::alphabet::{self, DEAD};
 use crate::dfa::{Dfa, Edge, Nfa, push_joined};
 use crate::error::Error;
-use crate::grammar::{Expr, ExprId, Grammar, Graph};
+use crate::grammar::{Bounds, Expr, ExprId, Grammar, Graph, Mark, Scope};
 use crate::intern::Interner;
 use crate::limits::Budget;
 
@@ -206,6 +206,34 @@ impl Language {
             .edges(state)
             .iter()
             .map(move |edge| (character(edge.lo), character(edge.hi), edge.to))
+    }
+
+    /// Like [`to_expr`](Self::to_expr), for the strings with so many characters. The matcher counts
+    /// them, so the bounds cost no states.
+    pub fn counted(
+        &self,
+        bounds: Bounds,
+        grammar: &mut Grammar,
+        spell: impl FnMut(&mut Grammar, &[(char, char)]) -> ExprId,
+    ) -> ExprId {
+        if bounds == Bounds::ANY {
+            return self.to_expr(grammar, spell);
+        }
+        let body = self.with_ticks(grammar, spell);
+        grammar.scoped(body, Scope::Length(bounds))
+    }
+
+    /// The same, as a part of the body of a [`Scope::Length`].
+    pub fn with_ticks(
+        &self,
+        grammar: &mut Grammar,
+        mut spell: impl FnMut(&mut Grammar, &[(char, char)]) -> ExprId,
+    ) -> ExprId {
+        let tick = grammar.mark(Mark::Tick);
+        self.to_expr(grammar, |grammar, ranges| {
+            let character = spell(grammar, ranges);
+            grammar.sequence([character, tick])
+        })
     }
 
     /// Adds the automaton to a grammar. `spell` is asked once for each distinct set of

@@ -3,7 +3,9 @@
 //! A step costs a copy of the nearest base and a flip for each token that differs. So the bases
 //! are the centres of clusters of likely masks: those along random texts, and each state's own.
 
-use cfgzip_runtime::format::{self as bits, Core, Derived, MAX_BASES, Sketcher, Sketches};
+use cfgzip_runtime::format::{
+    self as bits, Branch, Core, Derived, MAX_BASES, Sketcher, Sketches, Spellings,
+};
 use cfgzip_runtime::{Mask, Matcher, MatcherOptions, Tables};
 use fastrand::Rng;
 
@@ -18,6 +20,8 @@ const MAX_STEPS: usize = 8_000;
 const MEAN_TEXT_TOKENS: u32 = 200;
 /// Of a huge automaton, only evenly spaced rows are tried.
 const MAX_ROWS: usize = 2_000;
+/// The rows of counted strings whose masks near the maximum are tried too.
+const MAX_COUNTED_ROWS: usize = 16;
 /// The words of all the likely masks together.
 const MAX_SAMPLE_WORDS: usize = 1 << 22;
 /// The work for one token, past which a random text is given up.
@@ -60,15 +64,28 @@ fn sample_rows(core: &Core<'_>, derived: &Derived<'_>, samples: &mut Samples) {
     rows.sort_unstable();
     rows.dedup();
     let mut mask = vec![0; bits::words_for(core.class_count())];
+    let mut counted_rows = 0;
     for &row in rows.iter().step_by(rows.len().div_ceil(MAX_ROWS)) {
         mask.fill(0);
         derived.apply(row, &[], &mut mask);
+        let branches = derived.branches.of(row);
+        let ample = branches.iter().position(|branch| branch.kind == Branch::AMPLE);
+        counted_rows += usize::from(ample.is_some());
+        for (at, branch) in branches.iter().enumerate() {
+            if branch.kind == Branch::TESTED {
+                derived.apply(branch.row, &[], &mut mask);
+            }
+            if ample.is_some_and(|ample| at > ample) && counted_rows <= MAX_COUNTED_ROWS {
+                samples.add(&mask);
+            }
+        }
         samples.add(&mask);
     }
 }
 
 fn sample_texts(core: &Core<'_>, derived: &Derived<'_>, samples: &mut Samples) {
-    let tables = Tables::for_class_masks(*core, *derived);
+    let tables =
+        Tables::for_class_masks(Core { spellings: Spellings::default(), ..*core }, *derived);
     let mut options = MatcherOptions::default();
     (options.stop_ids, options.rollback_window, options.max_work) =
         (Some(&[][..]), 0, MAX_STEP_WORK);

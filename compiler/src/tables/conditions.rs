@@ -1,22 +1,25 @@
 //! From leftovers to conditions. Masks only ask which stacks accept a leftover, so leftovers that
 //! the same stacks accept are one condition.
 
-use crate::classes::effects::{Effects, Entry, Verdict};
+use super::register_tests::{ALWAYS, DOUBT, Tests};
+use crate::classes::effects::{Effects, Entry, Reason};
 use crate::classes::survey::Survey;
 use crate::error::Error;
 use crate::intern::{Interner, Lists};
 use crate::limits::Budget;
 
-/// The verdict that needs no condition.
+/// The verdict that needs no test and no condition.
 pub(super) const SURE: u32 = 0;
+pub(super) const NO_CONDITION: u32 = u32::MAX;
 const UNKNOWN: u32 = u32::MAX;
 
 /// Effects in which each outcome has been replaced by its verdict.
 pub(super) struct Conditions {
     /// The leaves of each class.
     of_classes: Lists<u32>,
-    /// Sorted numbers of one module's conditions, of which one must hold.
-    verdicts: Lists<u32>,
+    /// Sorted pairs of a test and one of a module's conditions. Both of some pair must hold.
+    verdicts: Lists<[u32; 2]>,
+    pub tests: Tests,
     leaves: Interner<Entry>,
     /// Each condition as [module, leaves…].
     keys: Interner<u32>,
@@ -33,7 +36,7 @@ impl Conditions {
         budget: &Budget,
     ) -> Result<Self, Error> {
         let mut found = Found::default();
-        found.verdicts.intern(&[]);
+        found.verdicts.intern(&[[ALWAYS, NO_CONDITION]]);
         let mut judges: Vec<_> = survey.effects.iter().map(Judge::new).collect();
         let mut of_classes = Lists::default();
         of_classes.push([]);
@@ -59,12 +62,18 @@ impl Conditions {
             keys.iter().zip(0..).for_each(|(&key, number)| numbers[key as usize] = number);
         }
         let mut verdicts = Lists::default();
-        for keys in found.verdicts.iter() {
-            found.ids.extend(keys.iter().map(|&key| numbers[key as usize]));
-            found.ids.sort_unstable();
-            verdicts.push(found.ids.drain(..));
+        let test_numbers = found.tests.sort();
+        let renumber = |id: u32, numbers: &[u32]| numbers.get(id as usize).copied().unwrap_or(id);
+        for pairs in found.verdicts.iter() {
+            let pairs = pairs.iter();
+            found.pairs.extend(
+                pairs.map(|&[t, key]| [renumber(t, &test_numbers), renumber(key, &numbers)]),
+            );
+            found.pairs.sort_unstable();
+            verdicts.push(found.pairs.drain(..));
         }
-        Ok(Self { of_classes, verdicts, leaves: found.leaves, keys: found.keys, of_module })
+        let Found { tests, leaves, keys, .. } = found;
+        Ok(Self { of_classes, verdicts, tests, leaves, keys, of_module })
     }
 
     /// The leaves of each class.
@@ -83,7 +92,7 @@ impl Conditions {
         (entries[0].outcome, &entries[1..])
     }
 
-    pub fn any_of(&self, verdict: u32) -> &[u32] {
+    pub fn any_of(&self, verdict: u32) -> &[[u32; 2]] {
         self.verdicts.get(verdict)
     }
 }
@@ -91,16 +100,21 @@ impl Conditions {
 /// What the judges have found between them.
 #[derive(Default)]
 struct Found {
-    /// Sorted keys.
-    verdicts: Interner<u32>,
+    /// Sorted pairs of a test and a key.
+    verdicts: Interner<[u32; 2]>,
+    tests: Tests,
     leaves: Interner<Entry>,
     keys: Interner<u32>,
     /// Hashes of what each leaf and key means, in which no id plays a part.
     leaf_hashes: Vec<u64>,
     key_hashes: Vec<u64>,
     first_class: Vec<u32>,
+    /// For each leaf and key, whether it is doubted from some state.
+    leaf_doubts: Vec<bool>,
+    key_doubts: Vec<bool>,
     /// The lists being made, the innermost last.
     ids: Vec<u32>,
+    pairs: Vec<[u32; 2]>,
     entries: Vec<Entry>,
 }
 
@@ -111,6 +125,7 @@ struct Judge<'e, 'a> {
     of_leaf: Vec<u32>,
     /// An effect can be a leftover of several modules; this is the last one's [module, key].
     of_leftover: Vec<[u32; 2]>,
+    reasons: Vec<Reason<'e>>,
 }
 
 impl<'e, 'a> Judge<'e, 'a> {
@@ -120,6 +135,7 @@ impl<'e, 'a> Judge<'e, 'a> {
             of_outcome: vec![UNKNOWN; effects.outcome_count()],
             of_leaf: vec![UNKNOWN; effects.leaf_count()],
             of_leftover: vec![[UNKNOWN; 2]; effects.effect_count()],
+            reasons: Vec::new(),
         }
     }
 
@@ -151,9 +167,15 @@ impl<'e, 'a> Judge<'e, 'a> {
         let judged = found.leaves.intern(&found.entries[first..]);
         if judged as usize == found.leaf_hashes.len() {
             let entries = found.entries[first + 1..].iter().map(|entry| {
-                let keys = found.verdicts.get(entry.outcome).iter();
-                hash_unordered(entry.states, keys.map(|&key| found.key_hashes[key as usize]))
+                let hash = |&[test, key]: &[u32; 2]| {
+                    let of_key = found.key_hashes.get(key as usize).copied();
+                    hash_unordered(found.tests.hash(test), of_key.into_iter())
+                };
+                hash_unordered(entry.states, found.verdicts.get(entry.outcome).iter().map(hash))
             });
+            let mut verdicts =
+                found.entries[first + 1..].iter().map(|it| found.verdicts.get(it.outcome));
+            found.leaf_doubts.push(verdicts.any(|pairs| pairs.contains(&[DOUBT, NO_CONDITION])));
             found.leaf_hashes.push(hash_unordered(place.into(), entries));
         }
         found.entries.truncate(first);
@@ -161,19 +183,25 @@ impl<'e, 'a> Judge<'e, 'a> {
     }
 
     fn outcome(&mut self, outcome: u32, found: &mut Found) -> u32 {
-        let Verdict::Depends { module, leftovers } = self.effects.verdict(outcome) else {
-            return SURE;
-        };
-        let first = found.ids.len();
-        for &leftover in leftovers {
-            let key = self.leftover(module, leftover, found);
-            if !found.ids[first..].contains(&key) {
-                found.ids.push(key);
+        let (first_reason, first) = (self.reasons.len(), found.pairs.len());
+        let (module, mut is_doubted) = self.effects.reasons(outcome, &mut self.reasons);
+        for at in first_reason..self.reasons.len() {
+            let Reason { actions, guard, leftover } = self.reasons[at];
+            let key = leftover.map_or(NO_CONDITION, |it| self.leftover(module, it, found));
+            is_doubted |= found.key_doubts.get(key as usize) == Some(&true);
+            let pair = [found.tests.intern(actions, guard), key];
+            if !found.pairs[first..].contains(&pair) {
+                found.pairs.push(pair);
             }
         }
-        found.ids[first..].sort_unstable();
-        let verdict = found.verdicts.intern(&found.ids[first..]);
-        found.ids.truncate(first);
+        self.reasons.truncate(first_reason);
+        found.pairs.extend(is_doubted.then_some([DOUBT, NO_CONDITION]));
+        found.pairs[first..].sort_unstable();
+        let verdict = match found.pairs[first..] {
+            [[ALWAYS, NO_CONDITION]] => SURE,
+            ref pairs => found.verdicts.intern(pairs),
+        };
+        found.pairs.truncate(first);
         verdict
     }
 
@@ -186,6 +214,9 @@ impl<'e, 'a> Judge<'e, 'a> {
             if key as usize == found.key_hashes.len() {
                 let leaves = found.ids[first + 1..].iter().map(|&l| found.leaf_hashes[l as usize]);
                 found.key_hashes.push(hash_unordered(module.into(), leaves));
+                found
+                    .key_doubts
+                    .push(found.ids[first + 1..].iter().any(|&l| found.leaf_doubts[l as usize]));
             }
             found.ids.truncate(first);
             self.of_leftover[leftover as usize] = [module, key];

@@ -2,9 +2,11 @@
 
 mod bases;
 mod conditions;
+mod register_tests;
 mod rows;
 
-use cfgzip_runtime::format::{Core, Derived, ModuleInfo, Return, StateInfo};
+use cfgzip_runtime::format::register::Action;
+use cfgzip_runtime::format::{Branches, Core, Derived, ModuleInfo, Return, StateInfo, Test};
 use conditions::Conditions;
 use rows::{EMPTY_ROW, Rows};
 
@@ -21,6 +23,8 @@ pub(crate) struct MaskTables<'r> {
     returns: Vec<Return>,
     firsts: &'r [u32],
     rows: Rows,
+    /// Only if the automaton has registers.
+    tests: Option<(Vec<Test>, Vec<Action>)>,
     bases: Vec<u32>,
 }
 
@@ -35,10 +39,10 @@ impl<'r> MaskTables<'r> {
         let tokens = classes[1..].iter().map(|class| class.representative);
         let conditions = Conditions::new(survey, tokens, core.automaton.module_count(), budget)?;
 
-        let mut rows = Rows::new();
+        let (mut rows, registers) = (Rows::new(), &core.automaton.registers);
         let info = |&module| StateInfo { module, row: EMPTY_ROW };
         let mut states: Vec<_> = reach.module_of.iter().map(info).collect();
-        rows.transpose(conditions.of_classes(), &conditions, budget, |state, row| {
+        rows.transpose(conditions.of_classes(), &conditions, registers, budget, |state, row| {
             states[state as usize].row = row
         })?;
         let (mut modules, mut returns) = (Vec::new(), Vec::new());
@@ -48,22 +52,36 @@ impl<'r> MaskTables<'r> {
                 conditions: items.len() as u32,
                 first_return: returns.len() as u32,
             });
-            rows.transpose(items, &conditions, budget, |state, row| {
+            rows.transpose(items, &conditions, registers, budget, |state, row| {
                 returns.push(Return { state, row })
             })?;
         }
         modules.push(ModuleInfo { conditions: 0, first_return: returns.len() as u32 });
         rows.push_bound(0);
 
-        let mut tables =
-            Self { states, modules, returns, firsts: &reach.firsts, rows, bases: Vec::new() };
+        let tests = (!registers.is_empty()).then(|| conditions.tests.flatten());
+        let mut tables = Self {
+            states,
+            modules,
+            returns,
+            firsts: &reach.firsts,
+            rows,
+            tests,
+            bases: Vec::new(),
+        };
         tables.bases = bases::choose(core, &tables.view(), classes);
         Ok(tables)
     }
 
     pub fn view(&self) -> Derived<'_> {
-        let Self { states, modules, returns, firsts, rows, bases } = self;
+        let Self { states, modules, returns, firsts, rows, tests, bases } = self;
+        let branches = tests.as_ref().map_or(Branches::default(), |(tests, actions)| Branches {
+            starts: &rows.first_branches,
+            list: &rows.branches,
+            tests,
+            actions,
+        });
         let Rows { rows, blocks, sets, words, .. } = rows;
-        Derived { states, modules, returns, firsts, rows, blocks, sets, words, bases }
+        Derived { states, modules, returns, firsts, rows, blocks, sets, words, bases, branches }
     }
 }

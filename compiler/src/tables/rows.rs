@@ -1,9 +1,10 @@
 //! Rows. Effects say, for each item, what it does from each state; a row says, for one state,
 //! which items it allows. So this is a transposition, done 64 states at a time.
 
-use cfgzip_runtime::format::{self as bits, Block, Row, Set};
+use cfgzip_runtime::format::{self as bits, Block, Branch, Registers, Row, Set};
 
-use super::conditions::{Conditions, SURE};
+use super::conditions::{Conditions, NO_CONDITION, SURE};
+use super::register_tests::{ALWAYS, DOUBT, Tests};
 use crate::classes::effects::LEAF_STATES;
 use crate::error::Error;
 use crate::intern::{Interner, Lists};
@@ -21,6 +22,8 @@ pub(super) struct Rows {
     pub blocks: Vec<Block>,
     pub sets: Vec<Set>,
     pub words: Vec<u32>,
+    pub first_branches: Vec<u32>,
+    pub branches: Vec<Branch>,
     known: Interner<u32>,
 }
 
@@ -31,12 +34,29 @@ struct Draft {
     sure: Vec<[u32; 2]>,
     /// [condition, item].
     conditional: Vec<[u32; 2]>,
+    /// [test, item, condition], in the order of the items.
+    tested: Vec<[u32; 3]>,
+}
+
+impl Draft {
+    /// The draft of some of `tested`, without their tests.
+    fn of<'t>(tested: impl Iterator<Item = &'t [u32; 3]>) -> Self {
+        let mut draft = Self::default();
+        for &[_, item, condition] in tested {
+            match draft.sure.last_mut() {
+                _ if condition != NO_CONDITION => draft.conditional.push([condition, item]),
+                Some([word, bits]) if *word == item / 32 => *bits |= 1 << (item % 32),
+                _ => draft.sure.push([item / 32, 1 << (item % 32)]),
+            }
+        }
+        draft
+    }
 }
 
 impl Rows {
     pub fn new() -> Self {
         let mut rows = Self::default();
-        rows.add(&mut Draft::default(), &mut Vec::new());
+        rows.add(&mut Draft::default(), &[], &mut Vec::new());
         rows
     }
 
@@ -46,6 +66,7 @@ impl Rows {
         &mut self,
         items: impl Iterator<Item = &'i [u32]>,
         conditions: &Conditions,
+        registers: &Registers<'_>,
         budget: &Budget,
         mut visit: impl FnMut(u32, u32),
     ) -> Result<(), Error> {
@@ -61,12 +82,18 @@ impl Rows {
         let mut drafts = vec![Draft::default(); LEAF_STATES as usize];
         let mut key = Vec::new();
         for (entries, place) in by_place.iter().zip(first..).filter(|(list, _)| !list.is_empty()) {
+            // A head's own guard holds, so what needs only that needs no test.
+            let passed = std::array::from_fn(|at| {
+                conditions.tests.only(registers.guard_of(place * LEAF_STATES + at as u32))
+            });
             for one_word in entries.chunk_by(|a, b| a[0] / 32 == b[0] / 32) {
-                budget.spend(gather(one_word, conditions, &mut drafts))?;
+                budget.spend(gather(one_word, conditions, &passed, &mut drafts))?;
             }
             for (draft, state) in drafts.iter_mut().zip(place * LEAF_STATES..) {
-                if !draft.sure.is_empty() || !draft.conditional.is_empty() {
-                    visit(state, self.add(draft, &mut key));
+                let branches =
+                    self.branches(&mut draft.tested, &conditions.tests, registers, &mut key);
+                if !draft.sure.is_empty() || !draft.conditional.is_empty() || !branches.is_empty() {
+                    visit(state, self.add(draft, &branches, &mut key));
                 }
             }
             budget.check_memory(self.known.heap_bytes() + size_of_val(&self.words[..]))?;
@@ -74,24 +101,70 @@ impl Rows {
         Ok(())
     }
 
+    /// Stores a row for each test, and empties `tested`. Those that only want room for characters
+    /// come last, the least demanding first, after their union.
+    fn branches(
+        &mut self,
+        tested: &mut Vec<[u32; 3]>,
+        tests: &Tests,
+        registers: &Registers<'_>,
+        key: &mut Vec<u32>,
+    ) -> Vec<Branch> {
+        if tested.is_empty() {
+            return Vec::new();
+        }
+        let mut by_test = tested.clone();
+        by_test.sort_by_key(|entry| entry[0]);
+        let (mut branches, mut counting) = (Vec::new(), Vec::new());
+        for group in by_test.chunk_by(|a, b| a[0] == b[0]) {
+            let (test, row) = (group[0][0], self.add(&mut Draft::of(group.iter()), &[], key));
+            let branch = Branch { kind: Branch::TESTED, number: test, row };
+            match tests.room_needed(test, registers.pool) {
+                _ if test == DOUBT => {
+                    branches.insert(0, Branch { kind: Branch::DOUBTED, number: 0, row })
+                }
+                Some(room) => counting.push((room, branch)),
+                None => branches.push(branch),
+            }
+        }
+        if counting.len() > 1 {
+            tested
+                .retain(|it| counting.binary_search_by_key(&it[0], |(_, own)| own.number).is_ok());
+            let row = self.add(&mut Draft::of(tested.iter()), &[], key);
+            counting.sort_by_key(|&(room, _)| room);
+            branches.push(Branch {
+                kind: Branch::AMPLE,
+                number: counting[counting.len() - 1].0,
+                row,
+            });
+        }
+        branches.extend(counting.into_iter().map(|(_, branch)| branch));
+        tested.clear();
+        branches
+    }
+
     /// Stores the draft's row and empties the draft.
-    fn add(&mut self, draft: &mut Draft, key: &mut Vec<u32>) -> u32 {
+    fn add(&mut self, draft: &mut Draft, branches: &[Branch], key: &mut Vec<u32>) -> u32 {
         key.clear();
-        key.push(draft.sure.len() as u32);
+        key.extend([draft.sure.len() as u32, branches.len() as u32]);
+        key.extend_from_slice(bytemuck::cast_slice(branches));
         key.extend(draft.sure.as_flattened().iter().chain(draft.conditional.as_flattened()));
         let id = self.known.intern(key);
         if id as usize == self.rows.len() {
-            self.push_row(draft);
+            self.push_row(draft, branches);
         }
         draft.sure.clear();
         draft.conditional.clear();
         id
     }
 
-    fn push_row(&mut self, Draft { sure, conditional }: &mut Draft) {
+    fn push_row(&mut self, Draft { sure, conditional, .. }: &mut Draft, branches: &[Branch]) {
         let sure_bound = sure.last().map_or(0, |&[word, bits]| 32 * word + bits.ilog2() + 1);
         let items = conditional.last().map_or(sure_bound, |last| sure_bound.max(last[1] + 1));
-        self.push_bound(items);
+        self.push_bound(
+            branches.iter().map(|it| self.rows[it.row as usize].items).fold(items, u32::max),
+        );
+        self.branches.extend_from_slice(branches);
         let first_block = self.blocks.len();
         self.push_set(sure.iter().copied());
         conditional.sort_unstable_by_key(|&[condition, item]| {
@@ -111,6 +184,7 @@ impl Rows {
     pub fn push_bound(&mut self, items: u32) {
         let (first_set, first_block) = (self.sets.len() as u32, self.blocks.len() as u32);
         self.rows.push(Row { first_set, first_block, items });
+        self.first_branches.push(self.branches.len() as u32);
     }
 
     /// `parts` are [word, bits], in order.
@@ -134,7 +208,12 @@ impl Rows {
 }
 
 /// Adds [item, leaf] entries whose items share a word to the drafts, and returns the work done.
-fn gather(entries: &[[u32; 2]], conditions: &Conditions, drafts: &mut [Draft]) -> usize {
+fn gather(
+    entries: &[[u32; 2]],
+    conditions: &Conditions,
+    passed: &[u32; LEAF_STATES as usize],
+    drafts: &mut [Draft],
+) -> usize {
     let mut sure = [0u64; 32];
     let mut work = 8 + entries.len() / 2;
     for &[item, leaf] in entries {
@@ -145,7 +224,15 @@ fn gather(entries: &[[u32; 2]], conditions: &Conditions, drafts: &mut [Draft]) -
             }
             let any_of = conditions.any_of(entry.outcome);
             for state in bits::wide_ones(entry.states) {
-                drafts[state].conditional.extend(any_of.iter().map(|&condition| [condition, item]));
+                for &[test, condition] in any_of {
+                    if test != ALWAYS && test != passed[state] {
+                        drafts[state].tested.push([test, item, condition]);
+                    } else if condition == NO_CONDITION {
+                        sure[item as usize % 32] |= 1 << state;
+                    } else {
+                        drafts[state].conditional.push([condition, item]);
+                    }
+                }
                 work += any_of.len();
             }
         }

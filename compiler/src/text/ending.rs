@@ -1,33 +1,40 @@
 //! The quickest way out of a state, which completes a prefix to a text of the language.
 
-use super::Recognizer;
-use super::walk::{Move, moves};
+use super::distances::Move;
+use super::path::Path;
+use super::{Memory, Recognizer};
+use crate::error::Error;
+use crate::limits::Budget;
 use crate::show::{oddness, plainest_byte};
 
 impl Recognizer {
-    /// The fewest moves from `state` to the end of its module; `u64::MAX` if that needs a token.
+    /// The fewest moves from `state` to the end of its module, if its register asks for nothing;
+    /// `u64::MAX` if that needs a token.
     pub(crate) fn distance(&self, state: u32) -> u64 {
-        self.distances().0[state as usize]
+        self.distances().states[state as usize]
     }
 
-    /// Appends the bytes of those moves, the plainest where there is a choice. The distance must
-    /// be finite.
-    pub(crate) fn push_ending(&self, state: u32, text: &mut Vec<u8>) {
-        let (automaton, mut stack) = (self.automaton(), vec![state]);
+    /// The bytes of a quick way there, the plainest where there is a choice; `None` if it needs a
+    /// token.
+    pub(crate) fn ending(
+        &self,
+        state: u32,
+        memory: Memory,
+        budget: &Budget,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let mut path = Path::new(self.automaton(), self.distances(), state, memory);
         let byte = |step: Move| match step {
             Move::Read(edge) => plainest_byte(edge.lo, edge.hi),
             _ => None,
         };
-        while let Some(state) = stack.pop() {
-            let rank = |&step: &Move| (self.distances().of(step), byte(step).map(oddness));
-            match moves(&automaton, state).min_by_key(rank) {
-                Some(step @ Move::Read(edge)) => {
-                    text.extend(byte(step));
-                    stack.push(edge.to);
-                }
-                Some(Move::Call { start, to }) => stack.extend([to, start]),
-                Some(Move::Return) | None => {}
-            }
+        while !path.is_finished() {
+            budget.spend(10)?;
+            let options = path.options(0).into_iter();
+            let Some(step) = options.min_by_key(|&step| byte(step).map(oddness)) else {
+                return Ok(None);
+            };
+            path.make(step, |edge| byte(step).unwrap_or(edge.lo as u8));
         }
+        Ok(Some(path.text))
     }
 }

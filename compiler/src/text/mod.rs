@@ -1,7 +1,10 @@
 //! A grammar's language as plain text, with no tokenizer.
 
+mod distances;
 #[cfg(feature = "cli")]
 mod ending;
+mod memory;
+mod path;
 mod walk;
 
 use std::sync::{Arc, OnceLock};
@@ -9,11 +12,13 @@ use std::sync::{Arc, OnceLock};
 use cfgzip_runtime::format::{Automaton, FIRST_LETTER};
 use cfgzip_runtime::{MatchError, OwnedMatcher};
 
-use self::walk::Distances;
+use self::distances::Distances;
+#[cfg(feature = "cli")]
+pub(crate) use self::memory::Memory;
 use crate::artifact::Artifact;
 use crate::compile::compile_for_text;
 use crate::error::{Error, ErrorKind};
-use crate::limits::{self, Limits};
+use crate::limits::{self, Budget, Cancel, Limits};
 use crate::options::CompileOptions;
 use crate::source::Source;
 
@@ -94,7 +99,8 @@ impl Recognizer {
 
     /// A random text of the language. The same seed gives the same text.
     pub fn sample(&self, seed: u64) -> Result<Vec<u8>, Error> {
-        walk::sample(&self.automaton(), self.distances(), seed)
+        let budget = Budget::new(&self.artifact.limits, None, &Cancel::default());
+        walk::sample(self.automaton(), self.distances(), seed, &budget)
     }
 
     fn distances(&self) -> &Distances {

@@ -11,6 +11,8 @@ pub(crate) struct Trie {
     pub bytes: Vec<u8>,
     /// The node of each id: the root for an id that is not text.
     pub nodes: Vec<u32>,
+    /// The ids that are text, in the order of their bytes.
+    pub sorted: Vec<u32>,
     /// The length of each id. The shortest token of a class represents it.
     pub ranks: Vec<u16>,
     /// The tokens that are one byte long.
@@ -37,7 +39,7 @@ fn sort<'t>(size: usize, text: impl Fn(u32) -> &'t [u8]) -> Vec<Sorted> {
     let mut sorted: Vec<_> = (0..size as u32).map(token).collect();
     sorted.sort_unstable_by_key(|token| token.leading);
     for tied in sorted.chunk_by_mut(|a, b| a.leading == b.leading) {
-        tied.sort_unstable_by_key(|token| text(token.id));
+        tied.sort_unstable_by_key(|token| (text(token.id), token.id));
     }
     for at in 1..size {
         let [a, b] = [&sorted[at - 1], &sorted[at]];
@@ -78,6 +80,7 @@ impl Trie {
             parents: vec![0; node_count],
             bytes: vec![0; node_count],
             nodes: vec![0; size],
+            sorted: sorted.iter().filter(|token| token.len > 0).map(|token| token.id).collect(),
             ranks: (0..size as u32).map(|id| text(id).len() as u16).collect(),
             single_bytes: Vec::new(),
         };

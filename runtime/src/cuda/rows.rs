@@ -17,7 +17,8 @@ use crate::{MAX_STOP_IDS, Mask, Matcher, Memory};
 pub enum Allowed<'a> {
     /// Every token.
     All,
-    /// What a matcher allows, with the class map of its tables. Only class bits cross the bus.
+    /// What a matcher allows, with the class map of its tables. Only class bits cross the bus,
+    /// unless the mask has [`refused`](Mask::refused) tokens.
     Mask(Mask<'a>, &'a ClassMap),
     /// A standard token bitmask in host memory. Tokens past its end are refused.
     Bitmask(&'a [u32]),
@@ -178,6 +179,7 @@ impl<'b> Rows<'b> {
             return Err(CudaError::BatchFull(shape.max_rows));
         }
         row.logit_row = u32::try_from(logit_row).map_err(|_| CudaError::NoSuchRow)?;
+        let mut expanded = None;
         let (bits, stop_ids): (&[u32], &[u32]) = match allowed {
             Allowed::All => {
                 row.kind = kind::UNCONSTRAINED;
@@ -196,17 +198,25 @@ impl<'b> Rows<'b> {
                 row.complete = mask.is_complete().into();
                 // Narrow ids reach no further than the kernel's shared memory does.
                 let reach = if row.kind == kind::NARROW_CLASSES { 1 << 11 } else { usize::MAX };
+                // Class bits cannot leave out single tokens, so such a step goes as token bits.
+                if mask.refused().next().is_some() {
+                    (row.kind, expanded) = (kind::TOKEN_BITS, Some(mask));
+                }
                 (&mask.classes()[..mask.classes().len().min(reach)], mask.stop_ids())
             }
         };
         let start = shape.bits() + contents.bit_words;
         row.bits_at = (start - shape.header()) as u32;
-        (row.bit_words, row.stop_count) = (bits.len() as u32, stop_ids.len() as u32);
+        let bit_words = expanded.map_or(bits.len(), |mask| mask.tables().bitmask_words());
+        (row.bit_words, row.stop_count) = (bit_words as u32, stop_ids.len() as u32);
 
         let words = staged.pinned.words()?;
-        check_len("words of pinned memory", words.len(), start + bits.len() + stop_ids.len())?;
-        words[start..][..bits.len()].copy_from_slice(bits);
-        words[start + bits.len()..][..stop_ids.len()].copy_from_slice(stop_ids);
+        check_len("words of pinned memory", words.len(), start + bit_words + stop_ids.len())?;
+        match expanded {
+            Some(mask) => mask.fill_bitmask(&mut words[start..][..bit_words])?,
+            None => words[start..][..bit_words].copy_from_slice(bits),
+        }
+        words[start + bit_words..][..stop_ids.len()].copy_from_slice(stop_ids);
         let descriptor =
             &mut words[shape.header() - (contents.rows + 1) * ROW_WORDS..][..ROW_WORDS];
         descriptor.copy_from_slice(bytemuck::cast_slice(&[row]));
@@ -216,7 +226,7 @@ impl<'b> Rows<'b> {
         contents.rows += 1;
         contents.logit_rows = contents.logit_rows.max(logit_row.saturating_add(1));
         contents.phases |= row.phases;
-        contents.bit_words += bits.len() + stop_ids.len();
+        contents.bit_words += bit_words + stop_ids.len();
         Ok(())
     }
 }

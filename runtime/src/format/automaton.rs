@@ -7,7 +7,7 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::arrays::{Reader, write};
-use super::{are_offsets, require};
+use super::{Registers, are_offsets, require};
 use crate::LoadError;
 
 /// A state's edges and calls end where the next state's begin.
@@ -47,6 +47,8 @@ pub struct Automaton<'a> {
     pub states: &'a [State],
     pub edges: &'a [Edge],
     pub calls: &'a [Call],
+    /// These are stored at the end of the core.
+    pub registers: Registers<'a>,
 }
 
 impl<'a> Automaton<'a> {
@@ -65,6 +67,7 @@ impl<'a> Automaton<'a> {
             states: reader.array("states")?,
             edges: reader.array("edges")?,
             calls: reader.array("calls")?,
+            registers: Registers::default(),
         };
         automaton.validate()?;
         Ok(automaton)
@@ -134,7 +137,7 @@ impl<'a> Automaton<'a> {
         (edge.lo <= symbol).then_some(edge.to)
     }
 
-    /// Whether `state` has an edge or a call, and so can do more than return.
+    /// Whether `state` has an edge or a call, and so can read a symbol.
     #[inline]
     pub fn can_go_on(&self, state: u32) -> bool {
         !self.edges_of(state).is_empty() || !self.calls_of(state).is_empty()

@@ -8,7 +8,7 @@ use crate::LoadError;
 
 /// As in PNG, the line ends show a file that was copied as text.
 pub const MAGIC: [u8; 8] = *b"CFGZ\r\n\x1a\n";
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 const CHECKSUM: core::ops::Range<usize> = 8..16;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -66,7 +66,7 @@ impl<'a> Container<'a> {
             return Err(LoadError::Checksum);
         }
         let plain = header.compressed == 0 && header.sizes.iter().all(|[a, b]| a == b);
-        require(header.format_version == FORMAT_VERSION && rest.is_empty(), "header")?;
+        require(header.format_version > 0 && rest.is_empty(), "header")?;
         require(plain || header.compressed == 1, "header")?;
         // Buffers are sized from these counts before the core is read.
         require(header.vocab_size as usize <= core.len / 2, "header")?;

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::arrays::{Reader, write};
-use super::{Automaton, FIRST_LETTER, Header, are_offsets, require};
+use super::{Automaton, FIRST_LETTER, Header, Registers, Spellings, are_offsets, require};
 use crate::{LoadError, MAX_STOP_IDS};
 
 /// The [`Class::letter`] of tokens that no token terminal matches.
@@ -74,6 +74,7 @@ pub struct Core<'a> {
     pub classes: &'a [Class],
     pub class_bytes: &'a [u8],
     pub token_classes: TokenClasses<'a>,
+    pub spellings: Spellings<'a>,
 }
 
 impl<'a> Core<'a> {
@@ -87,12 +88,16 @@ impl<'a> Core<'a> {
             TokenClasses::Narrow(classes) => write(out, classes),
             TokenClasses::Wide(classes) => write(out, classes),
         }
+        if !self.automaton.registers.is_empty() {
+            self.automaton.registers.write(out);
+            self.spellings.write(out);
+        }
     }
 
     /// Borrows the tables from `bytes`, after checking every offset and index in them.
     pub fn read(bytes: &'a [u8], header: &Header) -> Result<Self, LoadError> {
         let mut reader = Reader(bytes);
-        let core = Self {
+        let mut core = Self {
             fingerprint: reader.value("fingerprint")?,
             stop_ids: reader.array("stop ids")?,
             automaton: Automaton::read(&mut reader)?,
@@ -103,7 +108,12 @@ impl<'a> Core<'a> {
             } else {
                 TokenClasses::Wide(reader.array("token classes")?)
             },
+            spellings: Spellings::default(),
         };
+        if !reader.0.is_empty() && header.format_version >= 2 {
+            core.automaton.registers = Registers::read(&mut reader, &core.automaton)?;
+            core.spellings = Spellings::read(&mut reader, header.vocab_size)?;
+        }
         require(reader.0.is_empty(), "core")?;
         core.validate_classes(header)?;
         Ok(core)

@@ -7,11 +7,12 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::arrays::{Reader, write};
-use super::{Core, Header, are_offsets, require};
+use super::register::{Bounds, LENGTH, Word};
+use super::{Branch, Branches, Core, Header, are_offsets, require};
 use crate::LoadError;
 use crate::bits::{self, words_for};
 
-/// Changes whenever this part's layout or meaning does.
+/// Changes whenever this part's layout or meaning does for some core.
 pub const DERIVED_VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -82,6 +83,7 @@ pub struct Derived<'a> {
     pub words: &'a [u32],
     /// Class bitsets that masks are often near, the most useful first.
     pub bases: &'a [u32],
+    pub branches: Branches<'a>,
 }
 
 impl<'a> Derived<'a> {
@@ -95,12 +97,15 @@ impl<'a> Derived<'a> {
         write(out, self.sets);
         write(out, self.words);
         write(out, self.bases);
+        if !self.branches.starts.is_empty() {
+            self.branches.write(out);
+        }
     }
 
     /// Borrows the tables from `bytes`, after checking every offset and index in them.
     pub fn read(bytes: &'a [u8], header: &Header, core: &Core<'_>) -> Result<Self, LoadError> {
         let mut reader = Reader(bytes);
-        let derived = Self {
+        let mut derived = Self {
             states: reader.array("state rows")?,
             modules: reader.array("conditions")?,
             returns: reader.array("return rows")?,
@@ -110,7 +115,12 @@ impl<'a> Derived<'a> {
             sets: reader.array("sets")?,
             words: reader.array("sets")?,
             bases: reader.array("bases")?,
+            branches: Branches::default(),
         };
+        let registers = &core.automaton.registers;
+        if !registers.is_empty() {
+            derived.branches = Branches::read(&mut reader, derived.rows, registers.pool)?;
+        }
         require(reader.0.is_empty(), "derived part")?;
         derived.validate_rows()?;
         derived.validate_uses(core)?;
@@ -203,6 +213,39 @@ impl<'a> Derived<'a> {
             }
             first += block.bits.count_ones() as usize;
         }
+    }
+
+    /// Adds what the branches of `row` give for a register. `scratch` is at least as long as that.
+    #[inline(always)]
+    pub(crate) fn apply_branches(
+        &self,
+        row: u32,
+        pool: &[Word],
+        (register, scratch): (&[Word], &mut [Word]),
+        holding: &[u32],
+        out: &mut [u32],
+    ) {
+        for branch in self.branches.of(row) {
+            if branch.kind == Branch::AMPLE {
+                let length = Bounds::read(register, LENGTH);
+                if length.min == 0 && length.max >= branch.number.into() {
+                    return self.apply(branch.row, holding, out);
+                }
+            } else if branch.kind == Branch::TESTED
+                && self.branches.passes(branch.number, pool, register, scratch)
+            {
+                self.apply(branch.row, holding, out);
+            }
+        }
+    }
+
+    /// The items of `row` that need no condition.
+    pub(crate) fn sure_items(&self, row: u32) -> impl Iterator<Item = u32> {
+        let set = self.row(row).0[0];
+        let words = &self.words[set.start as usize..][..(set.len & !Set::DENSE) as usize];
+        let (listed, dense) =
+            if set.len & Set::DENSE == 0 { (words, &[][..]) } else { (&[][..], words) };
+        listed.iter().copied().chain(bits::members(dense))
     }
 
     #[inline(always)]

@@ -4,17 +4,24 @@
 
 mod arrays;
 mod automaton;
+mod branches;
 mod container;
 mod core_part;
 mod derived;
+mod marks;
+pub mod register;
 mod sketch;
+mod spellings;
 mod unpack;
 
 pub use automaton::{Automaton, Call, Edge, State};
+pub use branches::{Branch, Branches, Test};
 pub use container::{Container, FORMAT_VERSION, Header, MAGIC, Part, seal};
 pub use core_part::{Class, Core, NO_LETTER, TokenClasses};
 pub use derived::{Block, DERIVED_VERSION, Derived, ModuleInfo, Return, Row, Set, StateInfo};
+pub use marks::{MAX_MARKS_IN_A_ROW, MAX_MARKS_OF_STATE, Mark, Marked, Registers, Setup};
 pub use sketch::{MAX_BASES, Sketch, Sketcher, Sketches};
+pub use spellings::Spellings;
 pub use unpack::Unpacker;
 
 pub use crate::bits::{contains, insert, insert_all, members, ones, wide_ones, words_for};

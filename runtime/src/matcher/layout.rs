@@ -18,29 +18,40 @@ pub(super) struct Layout {
     /// The positions that can be rolled back to: a ring.
     pub history_len: usize,
     mask_words: usize,
+    refused_words: usize,
+    scratch_words: usize,
 }
 
 pub(super) struct Parts<'s> {
     pub history: &'s mut [u32],
     pub bases: &'s mut [u32],
     pub masks: &'s mut [u32],
+    pub refused: &'s mut [u32],
     pub stepper: Stepper<'s>,
 }
 
 impl Layout {
     pub fn new(tables: &Tables<'_>, rollback_window: usize) -> Self {
-        Self { history_len: rollback_window, mask_words: cache_len(tables) }
+        Self {
+            history_len: rollback_window,
+            mask_words: cache_len(tables),
+            refused_words: super::repeats::words(tables),
+            scratch_words: 2 * tables.core.automaton.registers.widest(),
+        }
     }
 
     /// The words before the records.
     #[inline]
     pub fn fixed_len(&self) -> usize {
-        self.history_len.saturating_add(self.mask_words + MEMO_WORDS + INDEX_SLOTS + BASE_SLOTS)
+        let caches = self.mask_words + MEMO_WORDS + self.refused_words + INDEX_SLOTS + BASE_SLOTS;
+        self.history_len.saturating_add(caches + self.scratch_words)
     }
 
     /// The words whose contents name records, and that must be zeroed when those move.
     pub fn caches(&self) -> core::ops::Range<usize> {
-        self.history_len..self.history_len + self.mask_words + MEMO_WORDS
+        // The first word of the refused tokens is their position.
+        self.history_len
+            ..self.history_len + self.mask_words + MEMO_WORDS + self.refused_words.min(1)
     }
 
     #[inline]
@@ -55,6 +66,8 @@ impl Layout {
         let (masks, rest) = rest.split_at_mut(self.mask_words);
         let (memos, rest) = rest.split_at_mut(MEMO_WORDS);
         let (steps, covers) = memos.split_at_mut(3 * STEP_SLOTS);
+        let (refused, rest) = rest.split_at_mut(self.refused_words);
+        let (scratch, rest) = rest.split_at_mut(self.scratch_words);
         let (index, rest) = rest.split_at_mut(INDEX_SLOTS);
         let (bases, room) = rest.split_at_mut(BASE_SLOTS);
         let list_len = room.len() / 16;
@@ -63,7 +76,7 @@ impl Layout {
         let (edges, calls) = lists.split_at_mut(list_len);
         let stepper = Stepper {
             tables,
-            store: Store { words, used, index: exactly(index) },
+            store: Store { words, used, index: exactly(index), scratch: scratch.as_chunks_mut().0 },
             steps: Memo(exactly(steps.as_chunks_mut().0)),
             covers: Memo(exactly(covers.as_chunks_mut().0)),
             heads: List::new(heads),
@@ -71,7 +84,7 @@ impl Layout {
             calls: List::new(calls),
             work_left,
         };
-        Parts { history, bases, masks, stepper }
+        Parts { history, bases, masks, refused, stepper }
     }
 }
 

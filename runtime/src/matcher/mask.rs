@@ -9,6 +9,8 @@ use crate::{MatchError, bits, cpu};
 pub struct Mask<'m> {
     tables: &'m Tables<'m>,
     classes: &'m [u32],
+    /// A token bitmask, or nothing.
+    refused: &'m [u32],
     stop_ids: &'m [u32],
     complete: bool,
 }
@@ -19,9 +21,20 @@ impl<'m> Mask<'m> {
         self.tables
     }
 
-    /// The allowed classes, as a bitset with the lowest bit first. It does not speak for stop ids.
+    /// The allowed classes, as a bitset with the lowest bit first. It does not speak for stop ids,
+    /// nor for the tokens in [`refused`](Self::refused).
     pub fn classes(&self) -> &'m [u32] {
         self.classes
+    }
+
+    /// The ids that are refused although their class is allowed: they would repeat an item, as
+    /// under `uniqueItems`. In most grammars there never are any.
+    pub fn refused(&self) -> impl Iterator<Item = u32> + 'm {
+        bits::members(self.refused)
+    }
+
+    pub(super) fn without(self, refused: &'m [u32]) -> Self {
+        Self { refused, ..self }
     }
 
     /// The ids that are allowed exactly when the text is complete, whatever their classes: the
@@ -41,6 +54,7 @@ impl<'m> Mask<'m> {
             return self.complete;
         }
         self.tables.class_of(token).is_some_and(|class| bits::contains(self.classes, class))
+            && !bits::contains(self.refused, token)
     }
 
     /// Writes the standard token bitmask: lowest bit first, 1 for allowed. `out` may be wider than
@@ -60,13 +74,14 @@ impl<'m> Mask<'m> {
             padding.fill(0);
         }
         self.tables.expander.expand(self.classes, bases, out);
+        out.iter_mut().zip(self.refused).for_each(|(word, refused)| *word &= !refused);
         let write = if self.complete { bits::insert } else { bits::remove };
         self.stop_ids.iter().for_each(|&id| write(out, id));
         Ok(())
     }
 
     pub(super) fn unless_empty(self) -> Result<Self, MatchError> {
-        let is_text = |id: &u32| !self.stop_ids.contains(id);
+        let is_text = |id: &u32| !self.stop_ids.contains(id) && !bits::contains(self.refused, *id);
         let has_text = |class| {
             is_text(&self.tables.core.classes[class as usize].token)
                 || self.tables.expander.members_of(class).iter().any(is_text)
@@ -105,11 +120,11 @@ pub(super) fn mask_at<'m>(
                 for at in 0..store.pairs(position).len() {
                     let [state, node] = store.pairs(position)[at];
                     let row = tables.derived.states[state as usize].row;
-                    tables.derived.apply(row, store.summary(tables, node), classes);
+                    store.apply(tables, row, node, classes);
                 }
             },
         );
         key[0] = position;
     }
-    Mask { tables, classes, stop_ids, complete: store.kind(position) == COMPLETE }
+    Mask { tables, classes, refused: &[], stop_ids, complete: store.kind(position) == COMPLETE }
 }

@@ -1,8 +1,12 @@
 //! The matcher: follows one sequence of tokens through the grammar.
 
+mod frames;
+mod items;
 mod layout;
+mod lookahead;
 mod mask;
 pub(crate) mod memory;
+mod repeats;
 mod step;
 mod stops;
 mod store;
@@ -14,7 +18,6 @@ use step::{Halt, Stepper};
 use stops::Stops;
 use store::{COMPLETE, DEAD, Pair, START, TERMINATED};
 
-use crate::format::FIRST_LETTER;
 use crate::tables::Tables;
 use crate::{MatchError, bits};
 
@@ -24,6 +27,8 @@ pub const MAX_STOP_IDS: usize = 32;
 pub(crate) const MAX_BUFFER_WORDS: usize = 1 << 30;
 /// Room for a few hundred levels of nesting.
 const DEFAULT_ROOM: usize = 1 << 14;
+/// Room for some thousands of bytes of distinct items.
+const ITEM_ROOM: usize = 1 << 17;
 
 /// The options of a [`Matcher`].
 #[derive(Clone, Copy, Debug)]
@@ -78,11 +83,15 @@ struct Progress {
 
 impl<'a> Matcher<Borrowed<'a>> {
     /// The words of a buffer that holds a few hundred levels of nesting, and any length of flat
-    /// text. A longer one holds more; a somewhat shorter one works too.
+    /// text, or some thousands of bytes of items that must be distinct. A longer one holds more; a somewhat shorter one works too.
     pub fn buffer_len(tables: &Tables<'_>, options: &MatcherOptions<'_>) -> usize {
         let widest = tables.derived.modules.iter().map(|module| module.conditions).max();
-        let room = DEFAULT_ROOM + 256 * bits::words_for(widest.unwrap_or(0) as usize);
-        let history = options.rollback_window.saturating_mul(16);
+        let registers = &tables.core.automaton.registers;
+        let frame = if registers.is_empty() { 0 } else { 8 + 2 * registers.widest() };
+        let level = bits::words_for(widest.unwrap_or(0) as usize) + frame;
+        let items = if registers.has_items() { ITEM_ROOM } else { 0 };
+        let room = DEFAULT_ROOM + 256 * level + items;
+        let history = options.rollback_window.saturating_mul(16 + frame);
         let fixed = Layout::new(tables, options.rollback_window).fixed_len();
         fixed.saturating_add(room).saturating_add(history)
     }
@@ -263,42 +272,15 @@ impl<M: Memory> Matcher<M> {
         (self.progress.position, self.progress.history_count) = (START, 0);
     }
 
-    /// Writes the bytes that must come next, as far as `out` holds them, and returns their
-    /// number. They end at a choice, where the text may stop, and where a token terminal can match.
-    pub fn forced_bytes(&mut self, out: &mut [u8]) -> Result<usize, MatchError> {
-        self.progress.cursor = self.progress.position;
-        for (count, slot) in out.iter_mut().enumerate() {
-            let (bytes, letter) = self.next_symbols(self.progress.cursor);
-            let mut bytes = bits::members(&bytes);
-            let may_stop = store::kind(self.records(), self.progress.cursor) == COMPLETE;
-            let (Some(byte), None, false) = (bytes.next(), bytes.next(), letter || may_stop) else {
-                return Ok(count);
-            };
-            *slot = byte as u8;
-            if !self.read_byte(*slot)? {
-                return Ok(count);
-            }
-        }
-        Ok(out.len())
-    }
-
-    /// For each byte, whether it may come next.
-    pub fn next_bytes(&self) -> [bool; 256] {
-        let (bytes, _) = self.next_symbols(self.progress.position);
-        core::array::from_fn(|byte| bits::contains(&bytes, byte as u32))
-    }
-
-    /// Whether a token terminal can match next.
-    #[doc(hidden)]
-    pub fn expects_token(&self) -> bool {
-        self.next_symbols(self.progress.position).1
-    }
-
     /// The states that the text so far can be in, each with the number of ways in which it can return.
     #[doc(hidden)]
     pub fn ways(&self) -> impl Iterator<Item = (u32, usize)> {
         let heads = self.heads(self.progress.position).iter();
-        heads.map(|&[state, node]| (state, store::pairs(self.records(), node).len().max(1)))
+        heads.map(|&[state, below]| {
+            let node =
+                store::frame_at(self.records(), below).map_or(below, |(frame, _)| frame.node);
+            (state, store::pairs(self.records(), node).len().max(1))
+        })
     }
 
     fn records(&self) -> &[u32] {
@@ -307,24 +289,6 @@ impl<M: Memory> Matcher<M> {
 
     fn heads(&self, position: u32) -> &[Pair] {
         store::pairs(self.records(), position)
-    }
-
-    /// The bytes that can be read at `position`, and whether any letter can.
-    fn next_symbols(&self, position: u32) -> ([u32; 8], bool) {
-        let tables = self.tables();
-        let (mut bytes, mut letter) = ([0; 8], false);
-        for &[state, _] in self.heads(position) {
-            for edge in tables.core.automaton.edges_of(state) {
-                letter |= edge.hi >= FIRST_LETTER;
-                (edge.lo..FIRST_LETTER.min(edge.hi + 1)).for_each(|b| bits::insert(&mut bytes, b));
-            }
-            for call in tables.core.automaton.calls_of(state) {
-                let first = tables.first_symbols(call.module);
-                letter |= !bits::all_below(first, FIRST_LETTER);
-                bits::insert_all(&mut bytes, first);
-            }
-        }
-        (bytes, letter)
     }
 
     #[inline]
@@ -340,9 +304,11 @@ impl<M: Memory> Matcher<M> {
         if self.progress.names_a_stop {
             self.sift_stops()?;
         }
+        let refuses = !self.tables().core.spellings.is_empty() && self.find_repeats()?;
         let cursor = self.progress.cursor;
-        let (Parts { masks, bases, mut stepper, .. }, stop_ids) = self.parts();
-        Ok((mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, cursor), bases))
+        let (Parts { masks, bases, refused, mut stepper, .. }, stop_ids) = self.parts();
+        let mask = mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, cursor);
+        Ok((if refuses { mask.without(&refused[repeats::HEADER..]) } else { mask }, bases))
     }
 
     #[inline]
@@ -353,8 +319,7 @@ impl<M: Memory> Matcher<M> {
             self.progress.cursor = if complete { TERMINATED } else { DEAD };
             return Ok(complete);
         }
-        let class = self.tables().class_of(token).unwrap_or(0);
-        self.advance(|stepper, position| stepper.read_class(position, class))
+        self.advance(|stepper, position| stepper.read_token(position, token))
     }
 
     fn read_byte(&mut self, byte: u8) -> Result<bool, MatchError> {

@@ -3,7 +3,7 @@
 //! Merging is what keeps this fast on ambiguous grammars. A position has one head for each state,
 //! each module is entered once for each symbol, and equal records are shared.
 
-use super::store::{COMPLETE, DEAD, Full, INCOMPLETE, Pair, Store, hash};
+use super::store::{COMPLETE, DEAD, Frame, Full, INCOMPLETE, Pair, Store, hash};
 use crate::bits;
 use crate::format::NO_LETTER;
 use crate::tables::Tables;
@@ -11,8 +11,8 @@ use crate::tables::Tables;
 /// How deep, and for how long, one inclusion test looks before it answers "no".
 const COVER_DEPTH: u32 = 12;
 const COVER_FUEL: u32 = 64;
-/// Classes are remembered beside symbols, under keys that no symbol has.
-const CLASS_KEY: u32 = 1 << 31;
+/// Tokens are remembered beside symbols, under keys that no symbol has.
+const TOKEN_KEY: u32 = 1 << 31;
 
 pub(super) enum Halt {
     Full,
@@ -54,14 +54,14 @@ impl<'s, const N: usize> List<'s, N> {
     }
 
     #[inline]
-    fn push(&mut self, item: [u32; N]) -> Result<(), Full> {
+    pub fn push(&mut self, item: [u32; N]) -> Result<(), Full> {
         *self.items.get_mut(self.len).ok_or(Full)? = item;
         self.len += 1;
         Ok(())
     }
 
     #[inline]
-    fn extend(&mut self, items: &[[u32; N]]) -> Result<(), Full> {
+    pub fn extend(&mut self, items: &[[u32; N]]) -> Result<(), Full> {
         items.iter().try_for_each(|&item| self.push(item))
     }
 
@@ -81,9 +81,24 @@ impl<'s, const N: usize> List<'s, N> {
     }
 
     #[inline]
-    fn as_slice(&self) -> &[[u32; N]] {
+    pub fn as_slice(&self) -> &[[u32; N]] {
         &self.items[..self.len]
     }
+
+    pub fn set(&mut self, at: usize, item: [u32; N]) {
+        self.items[at] = item;
+    }
+
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+}
+
+/// Which of a [`Stepper`]'s lists of pairs.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    Heads,
+    Edges,
 }
 
 pub(super) const STEP_SLOTS: usize = 1024;
@@ -105,12 +120,16 @@ pub(super) struct Stepper<'s> {
 
 impl Stepper<'_> {
     /// A token is read as its bytes or as its letter, and the result is the union.
-    pub fn read_class(&mut self, position: u32, class: u32) -> Result<u32, Halt> {
-        let key = [position, CLASS_KEY | class];
+    pub fn read_token(&mut self, position: u32, token: u32) -> Result<u32, Halt> {
+        let class = self.tables.class_of(token).unwrap_or(0);
+        let spellings = &self.tables.core.spellings;
+        let as_its_class = spellings.is_empty() || class == 0;
+        let key = [position, TOKEN_KEY | if as_its_class { class } else { token + 1 }];
         if let Some(next) = self.steps.get(key) {
             return Ok(next);
         }
-        let bytes = self.tables.core.bytes_of(class);
+        let bytes =
+            if as_its_class { self.tables.core.bytes_of(class) } else { spellings.of(token) };
         let mut next = if bytes.is_empty() { DEAD } else { self.read_bytes(position, bytes)? };
         let letter = self.tables.core.classes[class as usize].letter;
         if letter != NO_LETTER {
@@ -128,7 +147,11 @@ impl Stepper<'_> {
         let automaton = &self.tables.core.automaton;
         while position != DEAD && !bytes.is_empty() {
             // A lone head that neither calls nor returns is a plain DFA.
-            if let &[[mut state, node]] = self.store.pairs(position) {
+            if let &[head] = self.store.pairs(position)
+                && self.store.is_frame(head[1])
+            {
+                position = self.run_in_frame(head, &mut bytes)?.unwrap_or(position);
+            } else if let &[[mut state, node]] = self.store.pairs(position) {
                 let unread = bytes.len();
                 while let Some((&byte, rest)) = bytes.split_first()
                     && automaton.calls_of(state).is_empty()
@@ -165,22 +188,65 @@ impl Stepper<'_> {
                 if callee == module {
                     self.calls.len -= 1;
                     self.calls.items[at] = self.calls.items[self.calls.len];
-                    push_with_returns(self.tables, &self.store, &mut self.edges, [state, below])?;
+                    self.arrive(Target::Edges, [state, below])?;
                 }
             }
-            let node = self.make_node(module)?;
-            self.follow([self.tables.core.automaton.states_of(module).start, node], symbol)?;
+            // The guards of all the return states may have failed.
+            if self.edges.len > 0 {
+                let start = self.enter(module)?;
+                self.follow(start, symbol)?;
+            }
         }
         let next = self.make_position()?;
         self.steps.set([position, symbol], next);
         Ok(next)
     }
 
+    /// The head at the start of `module`, which returns to `edges`.
+    #[inline]
+    fn enter(&mut self, module: u32) -> Result<Pair, Halt> {
+        let automaton = &self.tables.core.automaton;
+        let (body, register) = automaton.registers.setup(module);
+        let (start, node) = (automaton.states_of(body).start, self.make_node(body)?);
+        if register.is_empty() {
+            return Ok([start, node]);
+        }
+        self.store.scratch[..register.len()].copy_from_slice(register);
+        let parts = Frame { node, earlier: DEAD, item: DEAD, register_len: register.len() };
+        Ok([start, self.store.add_frame(parts)?])
+    }
+
+    /// Adds a pair to a list with all that it returns to. A node's edges are closed in this way too,
+    /// so one level is enough. A state that can only return is left out, except in module 0, where
+    /// it shows that the text is complete.
+    #[inline(always)]
+    fn arrive(&mut self, list: Target, [state, node]: Pair) -> Result<(), Halt> {
+        if self.store.is_frame(node) {
+            return self.arrive_in_frame(list, [state, node]);
+        }
+        let list = match list {
+            Target::Heads => &mut self.heads,
+            Target::Edges => &mut self.edges,
+        };
+        let automaton = &self.tables.core.automaton;
+        if !automaton.accepts_in(state) || state < automaton.modules[1] {
+            return Ok(list.push([state, node])?);
+        }
+        if automaton.can_go_on(state) {
+            list.push([state, node])?;
+        }
+        Ok(list.extend(self.store.pairs(node))?)
+    }
+
     /// Takes a head's edge on `symbol`, and notes each of its calls that can start with it.
     #[inline(always)]
     fn follow(&mut self, [state, node]: Pair, symbol: u32) -> Result<(), Halt> {
         if let Some(next) = self.tables.core.automaton.next(state, symbol) {
-            push_with_returns(self.tables, &self.store, &mut self.heads, [next, node])?;
+            if !self.store.is_frame(node) {
+                self.arrive(Target::Heads, [next, node])?;
+            } else if let Some(frame) = self.extend_item(node, symbol, next)? {
+                self.arrive_in_frame(Target::Heads, [next, frame])?;
+            }
         }
         let calls = self.tables.core.automaton.calls_of(state);
         for call in calls {
@@ -199,6 +265,11 @@ impl Stepper<'_> {
         while at < self.heads.len {
             let [state, mut node] = self.heads.items[at];
             let same = self.heads.as_slice()[at..].iter().take_while(|h| h[0] == state).count();
+            if same > 1 && self.heads.items[at..at + same].iter().any(|h| self.store.is_frame(h[1]))
+            {
+                (at, kept) = (at + same, self.join_frames(at..at + same, kept)?);
+                continue;
+            }
             if same > 1 {
                 self.edges.len = 0;
                 for head in &self.heads.items[at..at + same] {
@@ -219,7 +290,7 @@ impl Stepper<'_> {
 
     /// Makes a node of `edges`, without those that add no stack. Keeping them would make the
     /// nodes of a grammar with a dangling `else` grow with the depth.
-    fn make_node(&mut self, module: u32) -> Result<u32, Halt> {
+    pub(super) fn make_node(&mut self, module: u32) -> Result<u32, Halt> {
         self.spend(self.edges.len)?;
         self.edges.normalize();
         let mut kept = 0;
@@ -247,8 +318,21 @@ impl Stepper<'_> {
         Ok(self.store.add_node(self.tables, module, self.edges.as_slice())?)
     }
 
+    pub(super) fn surely_covers(&mut self, wide: u32, narrow: u32) -> Result<bool, Halt> {
+        let mut fuel = COVER_FUEL;
+        let covers = self.covers(wide, narrow, COVER_DEPTH, &mut fuel);
+        self.spend((COVER_FUEL - fuel) as usize)?;
+        Ok(covers)
+    }
+
     /// Whether `wide` is known to have every stack of `narrow`. "No" is always safe.
-    fn covers(&mut self, wide: u32, narrow: u32, depth: u32, fuel: &mut u32) -> bool {
+    fn covers(&mut self, mut wide: u32, mut narrow: u32, depth: u32, fuel: &mut u32) -> bool {
+        if self.store.is_frame(wide) || self.store.is_frame(narrow) {
+            if !self.store.allows_no_less(wide, narrow) {
+                return false;
+            }
+            (wide, narrow) = (self.store.node_of(wide), self.store.node_of(narrow));
+        }
         // A state that may return lets through whatever the stacks below it accept. Unlike the
         // memo this is never forgotten, so a long chain of such states stays short.
         let automaton = &self.tables.core.automaton;
@@ -279,28 +363,8 @@ impl Stepper<'_> {
     }
 
     #[inline]
-    fn spend(&mut self, work: usize) -> Result<(), Halt> {
+    pub(super) fn spend(&mut self, work: usize) -> Result<(), Halt> {
         self.work_left = self.work_left.checked_sub(work as u64).ok_or(Halt::WorkSpent)?;
         Ok(())
     }
-}
-
-/// Adds a pair to `list` with all that it returns to. A node's edges are closed in this way too,
-/// so one level is enough. A state that can only return is left out, except in module 0, where
-/// it shows that the text is complete.
-#[inline(always)]
-fn push_with_returns(
-    tables: &Tables<'_>,
-    store: &Store<'_>,
-    list: &mut List<'_, 2>,
-    [state, node]: Pair,
-) -> Result<(), Full> {
-    let automaton = &tables.core.automaton;
-    if !automaton.accepts_in(state) || state < automaton.modules[1] {
-        return list.push([state, node]);
-    }
-    if automaton.can_go_on(state) {
-        list.push([state, node])?;
-    }
-    list.extend(store.pairs(node))
 }

@@ -31,7 +31,7 @@ fn run(file: &[u8]) -> Option<i32> {
     let mut memory = [0u8; 1 << 20];
     let tables = Tables::load(file, &mut memory, &LoadOptions::default()).ok()?;
     // Small enough to be compacted many times.
-    let (mut first, mut second) = ([0u32; 20_000], [0u32; 20_000]);
+    let (mut first, mut second) = ([0u32; 40_000], [0u32; 40_000]);
     let mut matcher = Matcher::new(&tables, &mut first, &MatcherOptions::default()).ok()?;
     let mut sampler = Sampler::new(tables.vocab_size(), [0u32; 16 * MAX_WIDTH], 1).ok()?;
     let mut params = SamplingParams::default();

@@ -20,9 +20,14 @@ fn warnings(schema: &str, options: &CompileOptions) -> Vec<(String, String)> {
 fn a_refusal_names_the_keyword_its_place_and_a_way_out() {
     use ErrorKind::{Syntax, UndefinedRule, Unsupported};
     for (inner, kind, keyword, says) in [
-        (r#"{"uniqueItems": true}"#, Unsupported, "uniqueItems", "short `enum`"),
+        (r#"{"uniqueItems": true}"#, Unsupported, "uniqueItems", "one spelling"),
         (r#"{"pattern": "(a)\\1"}"#, Unsupported, "pattern", "backreference"),
-        (r#"{"minProperties": 2}"#, Unsupported, "minProperties", "declare the keys"),
+        (
+            r#"{"minProperties": 9, "not": {"required": ["a", "b"]}}"#,
+            Unsupported,
+            "minProperties",
+            "declare the keys",
+        ),
         (r#"{"multipleOf": 123456789}"#, Unsupported, "multipleOf", "fewer digits"),
         (
             r#"{"$ref": "https://example.com/a.json"}"#,
@@ -74,9 +79,6 @@ fn a_lenient_compile_lists_every_keyword_and_enforces_the_rest() {
 fn each_warning_has_a_near_miss_that_is_quiet() {
     let draft4 =
         |rest| format!(r#"{{"$schema": "http://json-schema.org/draft-04/schema#", {rest}}}"#);
-    let required = |count| {
-        format!(r#"{{"required": {:?}}}"#, Vec::from_iter((0..count).map(|n: u8| n.to_string())))
-    };
     for (name, loud, quiet) in [
         ("unknown-format", r#"{"format": "colour"}"#, r#"{"format": "date"}"#),
         (
@@ -107,12 +109,6 @@ fn each_warning_has_a_near_miss_that_is_quiet() {
             r#"{"properties": {"a": {"format": "date", "const": "2020-13-01"}}}"#,
             r#"{"properties": {"a": {"format": "date", "const": "2020-12-01"}}}"#,
         ),
-        (
-            "narrowed-schema",
-            r#"{"pattern": "^(a+b)+$", "maxLength": 99999}"#,
-            r#"{"pattern": "^ba+$", "maxLength": 99999}"#,
-        ),
-        ("narrowed-schema", &required(11), &required(5)),
     ] {
         let options = options(|json| json.key_order = KeyOrder::Any);
         assert_eq!(

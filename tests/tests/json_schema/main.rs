@@ -4,6 +4,7 @@ mod extra_keys;
 mod findings;
 mod formats;
 mod oracle;
+mod registers;
 mod scale;
 mod spellings;
 mod styles;

@@ -265,7 +265,7 @@ fn random_schemas_accept_exactly_the_valid_values() {
     for seed in 0..SCHEMAS {
         let mut random = Rng::with_seed(seed);
         let root = schema(&mut random, 2, false);
-        let order = pick(&mut random, &[KeyOrder::Declared, KeyOrder::Any]);
+        let order = pick(&mut random, &[KeyOrder::Flexible, KeyOrder::Declared, KeyOrder::Any]);
         match compile(&root.to_string(), &options(|json| json.key_order = order)) {
             Ok(recognizer) => compare(seed, &root, Some(&recognizer), &mut random),
             Err(error) if error.kind() == ErrorKind::EmptyLanguage => {

@@ -2,6 +2,7 @@
 //! answers of the Earley oracle.
 
 mod replay;
+mod schemas;
 mod script;
 mod vocabularies;
 

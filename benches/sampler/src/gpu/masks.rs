@@ -1,6 +1,9 @@
 //! The mask kernels must give the reference's bytes, gaps between rows included.
 
-use cfgzip_runtime::cuda::{Batch, Bitmasks};
+use cfgzip::{MatcherOptions, Source, compile};
+use cfgzip_runtime::cuda::{Allowed, Batch, Bitmasks, ClassMap};
+use cfgzip_runtime::format::{contains, members};
+use cfgzip_tests::finite_schemas::FiniteSchema;
 use cfgzip_tests::sampling::{Type, bitmask_of, random_allowed};
 use fastrand::Rng;
 
@@ -106,6 +109,46 @@ pub fn draft_rows(Bench { engine, device, grammars, rng }: &mut Bench) -> Result
     assert!(tensor.read::<u8>() == placement.bytes(&values));
     assert!(!lengths.contains(&0), "drafts end at every position");
     Ok(format!("requests with 1 to 5 active rows: {lengths:?}"))
+}
+
+/// Keys in a register, counted strings, and tokens that are refused although their class is not.
+pub fn schema_rows(Bench { engine, device, rng, .. }: &mut Bench) -> Result<String> {
+    const STEPS: usize = 12;
+    let (mut checked, mut refusing) = (0, 0);
+    let cases = (0..).filter_map(FiniteSchema::generate).filter(|case| !case.texts.is_empty());
+    for case in cases.take(60) {
+        let vocabulary = case.vocabulary(rng);
+        let artifact = compile(&Source::new("s.json", &case.schema), &vocabulary, &case.options)?;
+        let class_map = ClassMap::new(device, artifact.owned_tables())?;
+        let width = vocabulary.size() + rng.usize(..40);
+        let (mut values, placement) = (noise(rng, [STEPS, width]), Placement::dense(Type::Bf16));
+        let (tensor, logits) = placement.place(engine, &values)?;
+        let mut batch = Batch::new(device, STEPS, width)?;
+        let mut rows = batch.stage(engine.stream())?;
+        let (mut matcher, mut text) = (artifact.matcher(&MatcherOptions::default())?, Vec::new());
+        for (index, row) in values.iter_mut().enumerate() {
+            refusing += usize::from(matcher.mask()?.refused().next().is_some());
+            rows.push(index, Allowed::Mask(matcher.mask()?, &class_map))?;
+            let bitmask = case.bitmask(&vocabulary, &text);
+            refuse(
+                placement.kind,
+                row,
+                &Vec::from_iter((0..width as u32).map(|id| contains(&bitmask, id))),
+            );
+            let texts = members(&bitmask).filter_map(|id| Some((id, vocabulary.text(id)?)));
+            if let Some((id, bytes)) = rng.choice(Vec::from_iter(texts)) {
+                matcher.accept(id)?;
+                text.extend(bytes);
+            }
+        }
+        rows.upload()?;
+        // SAFETY: the tensor is read, which waits for the stream, before it is freed.
+        unsafe { batch.mask(&logits, engine.stream())? };
+        assert!(tensor.read::<u8>() == placement.bytes(&values), "{}", case.schema);
+        checked += STEPS;
+    }
+    assert!(refusing > 0, "no row refused a repeat");
+    Ok(format!("{checked} rows, {refusing} of which refuse a repeat"))
 }
 
 pub fn device_bitmasks(Bench { engine, device, rng, .. }: &mut Bench) -> Result<String> {

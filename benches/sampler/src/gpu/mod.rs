@@ -26,9 +26,10 @@ struct Bench {
 /// Runs every check. A wrong result panics.
 pub fn check() -> Result<()> {
     type Check = fn(&mut Bench) -> Result<String>;
-    let checks: [(&str, Check); 10] = [
+    let checks: [(&str, Check); 11] = [
         ("masks of mixed batches", masks::mixed_batches),
         ("masks of draft rows", masks::draft_rows),
+        ("masks of schemas with registers", masks::schema_rows),
         ("token bitmasks on the device", masks::device_bitmasks),
         ("draws of mixed batches", draws::mixed_batches),
         ("chi-square of each filter", draws::frequencies),

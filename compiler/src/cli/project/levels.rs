@@ -19,7 +19,6 @@ const NAMES: &[&str] = &[
     "ignored-keyword",
     "impossible-rule",
     "mistaken-format",
-    "narrowed-schema",
     "no-stop-id",
     "regex-line-break",
     "stop-token",

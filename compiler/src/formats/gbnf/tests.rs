@@ -48,7 +48,7 @@ fn show(grammar: &Grammar, id: ExprId) -> String {
                 max.map_or(String::new(), |n| n.to_string())
             )
         }
-        Expr::Graph(_) => "graph".into(),
+        Expr::Graph(_) | Expr::Mark(_) | Expr::Scoped(..) => "graph".into(),
     }
 }
 

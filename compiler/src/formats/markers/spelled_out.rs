@@ -50,7 +50,8 @@ impl<'m> Markers<'m> {
                 _ => {}
             }
         }
-        for root in roots {
+        let is_fixed = grammar.parts_of_scopes();
+        for root in roots.into_iter().filter(|root| !is_fixed[root.0 as usize]) {
             let Unfolded { accepting, fixed, others: mut edges } = self.unfold(grammar, root)?;
             let found = self.find_paths(&fixed)?;
             if found.is_empty() {

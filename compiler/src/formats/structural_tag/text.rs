@@ -4,8 +4,7 @@ use super::Lowering;
 use super::node::Field;
 use crate::error::{Error, ErrorKind};
 use crate::formats::dispatch;
-use crate::grammar::{ExprId, Grammar};
-use crate::regular::Language;
+use crate::grammar::{Bounds, ExprId, Grammar};
 
 impl Lowering<'_, '_> {
     /// A string, in which each special token may stand for its spelling.
@@ -38,13 +37,8 @@ impl Lowering<'_, '_> {
             self.free_texts.insert(key, free);
             return Ok(free);
         };
-        if excluded.is_empty() {
-            let any = self.grammar.chars([('\0', char::MAX)]);
-            return Ok(self.grammar.repeat(any, 0, Some(max)));
-        }
         let free = dispatch::avoiding(&excluded, budget)?;
-        let free = free.intersect(&Language::lengths(0, Some(max), budget)?, budget)?;
-        Ok(free.to_expr(&mut self.grammar, Grammar::spell_plainly))
+        Ok(free.counted(Bounds::new(0, Some(max)), &mut self.grammar, Grammar::spell_plainly))
     }
 
     pub fn dispatch(

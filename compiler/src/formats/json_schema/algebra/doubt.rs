@@ -23,7 +23,6 @@ pub(crate) enum Problem {
     CountedKeys,
     OverlappingPatterns,
     LargeNumbers,
-    LongStrings,
 }
 
 impl Problem {
@@ -52,8 +51,9 @@ impl Problem {
             ),
             Self::UniqueItems => (
                 &["uniqueItems"],
-                "a grammar can keep items distinct only if they come from a small set",
-                "remove it and drop duplicates afterwards, or give `items` a short `enum`",
+                "items can be kept distinct only if each has one spelling, as strings, numbers and listed \
+                 values do, and closed objects whose keys have one order",
+                "narrow `items` to those, or remove it and drop duplicates afterwards",
             ),
             Self::CountedItems => (
                 &["contains", "oneOf", "not", "if"],
@@ -62,7 +62,7 @@ impl Problem {
             ),
             Self::DistinctKeys => (
                 &["minProperties", "maxProperties"],
-                "it needs several undeclared keys, and no grammar can keep those distinct",
+                "it needs several undeclared keys, which cannot be kept distinct beside the other keywords",
                 "declare the keys in `properties`, or ask for one at most",
             ),
             Self::CountedKeys => (
@@ -87,11 +87,6 @@ impl Problem {
                 ],
                 "it takes too many states to check the digits",
                 "use numbers with fewer digits",
-            ),
-            Self::LongStrings => (
-                &["minLength", "maxLength"],
-                "it takes too many states to count characters while matching the pattern or format",
-                "put the length into the pattern",
             ),
         })
     }

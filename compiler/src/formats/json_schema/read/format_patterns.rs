@@ -34,14 +34,15 @@ pub(super) fn duration() -> String {
 
 /// RFC 5321, with a dot-string before the `@`. After it is a name of several labels, which ends
 /// in a letter as every top-level domain does.
-pub(super) fn email(limits_labels: bool) -> String {
+pub(super) fn email() -> String {
     let atom = r"[\w!#$%&'*+/=?^`{|}~-]+";
-    let label = label(if limits_labels { "{0,61}" } else { "*" });
+    // A label with `--` in third place might have to be valid Punycode.
+    let label = r"(?![^.][^.]--)[A-Za-z\d]([A-Za-z\d-]{0,61}[A-Za-z\d])?";
     format!(r"{atom}(\.{atom})*@{label}(\.{label})+(?<=[A-Za-z])")
 }
 
 pub(super) fn name_email() -> String {
-    format!(r"\w+( \w+)* <{email}>|{email}", email = email(true))
+    format!(r"\w+( \w+)* <{email}>|{email}", email = email())
 }
 
 /// RFC 9562.
@@ -54,17 +55,6 @@ pub(super) fn uuid(version: u8) -> String {
 pub(super) fn base64(last_two: &str) -> String {
     let digit = format!(r"[A-Za-z\d{last_two}]");
     format!("({digit}{{4}})*({digit}{{2}}==|{digit}{{3}}=)?")
-}
-
-/// A part of a host name, with `inner` characters between its first and last. One with `--` in
-/// third place would have to be valid Punycode.
-fn label(inner: &str) -> String {
-    format!(r"(?![^.][^.]--)[A-Za-z\d]([A-Za-z\d-]{inner}[A-Za-z\d])?")
-}
-
-/// RFC 1123. Short later labels keep the whole within 253 characters without counting them.
-pub(super) fn hostname() -> String {
-    format!(r"{}(\.{}){{0,6}}", label("{0,61}"), label("{0,28}"))
 }
 
 pub(super) fn ipv4() -> String {
@@ -133,10 +123,10 @@ pub(super) fn multi_host_uri() -> String {
 
 /// RFC 3986, with `extra` as further unreserved characters. As browsers and pydantic demand, a user
 /// or a port needs a host.
-pub(super) fn uri(extra: &str, ip_literal: Option<String>, may_be_relative: bool) -> String {
+pub(super) fn uri(extra: &str, may_be_relative: bool) -> String {
     let one_of = |more: &str| format!(r"([\w.~!$&'()*+,;={more}{extra}-]|%[\dA-Fa-f]{{2}})");
     let (name, user, first, step) = (one_of(""), one_of(":"), one_of("@"), one_of(":@"));
-    let literal = ip_literal.map_or(String::new(), |address| format!(r"|\[({address})\]"));
+    let literal = format!(r"|\[({})\]", ipv6());
     let steps = format!("(/{step}*)*");
     let server = format!("({user}*@)?({name}+{literal})(:{PORT})?");
     let rooted = format!("//({server})?{steps}|/({step}+{steps})?");

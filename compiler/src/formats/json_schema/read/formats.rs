@@ -10,6 +10,7 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::format_patterns::{self as of, INTERNATIONAL, POINTER, date, ipv4, ipv6, time, uri};
+use super::hostname;
 use crate::formats::json_schema::algebra::{Bound, NumberShape, StringShape, Term};
 use crate::json::Decimal;
 use crate::regular::Language;
@@ -18,8 +19,7 @@ const ANYTHING: &str = "[^]*";
 const WITH_AT: &str = "[^]*@[^]*";
 const WITH_SCHEME: &str = "[A-Za-z][A-Za-z0-9+.-]*:[^]*";
 
-/// A name, the sure pattern and the wide one. The first of a name is used where no length is
-/// counted; a second leaves out parts that would cost many states for each character counted.
+/// A name, the sure pattern and the wide one.
 type Format = (&'static str, fn() -> String, &'static str);
 
 const STRINGS: &[Format] = &[
@@ -27,22 +27,14 @@ const STRINGS: &[Format] = &[
     ("time", time, r"\d\d:\d\d:\d\d[^]*"),
     ("date-time", || format!("{}[Tt]{}", date(), time()), r"\d{4}-\d\d-\d\d[Tt ][^]+"),
     ("duration", of::duration, "[+-]?P[^]*"),
-    ("email", || of::email(true), WITH_AT),
-    ("email", || of::email(false), WITH_AT),
-    ("idn-email", || of::email(true), WITH_AT),
-    ("idn-email", || of::email(false), WITH_AT),
-    ("hostname", of::hostname, r"[\w.-]+"),
-    ("idn-hostname", of::hostname, r"[\w.\x80-\u{10ffff}-]+"),
+    ("email", of::email, WITH_AT),
+    ("idn-email", of::email, WITH_AT),
     ("ipv4", ipv4, r"\d+(\.\d+){3}"),
     ("ipv6", ipv6, r"[\dA-Fa-f.]*:[\dA-Fa-f.:]*"),
-    ("uri", || uri("", Some(ipv6()), false), WITH_SCHEME),
-    ("uri", || uri("", None, false), WITH_SCHEME),
-    ("uri-reference", || uri("", Some(ipv6()), true), ANYTHING),
-    ("uri-reference", || uri("", None, true), ANYTHING),
-    ("iri", || uri(INTERNATIONAL, Some(ipv6()), false), WITH_SCHEME),
-    ("iri", || uri(INTERNATIONAL, None, false), WITH_SCHEME),
-    ("iri-reference", || uri(INTERNATIONAL, Some(ipv6()), true), ANYTHING),
-    ("iri-reference", || uri(INTERNATIONAL, None, true), ANYTHING),
+    ("uri", || uri("", false), WITH_SCHEME),
+    ("uri-reference", || uri("", true), ANYTHING),
+    ("iri", || uri(INTERNATIONAL, false), WITH_SCHEME),
+    ("iri-reference", || uri(INTERNATIONAL, true), ANYTHING),
     ("uri-template", of::uri_template, ANYTHING),
     ("uuid", || r"[\dA-Fa-f]{8}(-[\dA-Fa-f]{4}){3}-[\dA-Fa-f]{12}".into(), r"[\dA-Fa-f-]{32,}"),
     ("json-pointer", || POINTER.into(), POINTER),
@@ -117,27 +109,20 @@ const SAID_BY_PATTERN: [&str; 10] = [
     "starts_with",
 ];
 
-/// What else the schema of a format has.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Beside {
-    pub max_length: bool,
-    pub pattern: bool,
-}
-
 /// `None` for an unknown format.
-pub(super) fn term(name: &str, beside: Beside) -> Option<Term> {
+pub(super) fn term(name: &str, has_pattern: bool) -> Option<Term> {
     static BUILT: [OnceBox<[Arc<Language>; 2]>; STRINGS.len()] =
         [const { OnceBox::new() }; STRINGS.len()];
     let is_hash = name.split_once('_').is_some_and(|(of, _)| of == "md5" || of.starts_with("sha"));
-    if ANNOTATIONS.contains(&name) || beside.pattern && (is_hash || SAID_BY_PATTERN.contains(&name))
-    {
+    if ANNOTATIONS.contains(&name) || has_pattern && (is_hash || SAID_BY_PATTERN.contains(&name)) {
         return Some(Term::All([].into()));
     }
     if let Some(&(_, bits, is_signed)) = INTEGERS.iter().find(|format| format.0 == name) {
         return Some(Term::Number(Rc::new(integers(bits, is_signed))));
     }
-    let mut named = (0..STRINGS.len()).filter(|&index| STRINGS[index].0 == name);
-    let index = if beside.max_length { named.next_back() } else { named.next() }?;
+    let Some(index) = STRINGS.iter().position(|format| format.0 == name) else {
+        return hostname::shape(name).map(|shape| Term::String(Rc::new(shape)));
+    };
     let (_, sure, wide) = STRINGS[index];
     let build = || Box::new([&sure(), wide].map(|pattern| Arc::new(Language::fixed(pattern))));
     let [language, wide] = BUILT[index].get_or_init(build).clone();
@@ -161,7 +146,7 @@ pub(super) fn nearest(name: &str) -> Option<&'static str> {
         let is_alike = known.len().abs_diff(given.len()) <= 1 && known.get(..1) == given.get(..1);
         is_alike.then(|| strsim::osa_distance(&known, &given)).filter(|&distance| distance <= 1)
     };
-    let known = known.chain(INTEGERS.map(|format| format.0));
+    let known = known.chain(hostname::FORMATS).chain(INTEGERS.map(|format| format.0));
     known.filter_map(|known| Some((distance(known)?, known))).min().map(|(_, known)| known)
 }
 
@@ -172,16 +157,13 @@ mod tests {
 
     #[test]
     fn what_is_generated_is_also_kept_out_of_a_negation() {
-        for (name, ..) in STRINGS {
-            for max_length in [false, true] {
-                let Some(Term::String(shape)) = term(name, Beside { max_length, pattern: false })
-                else {
-                    panic!("{name} is not for strings");
-                };
-                let wide = shape.disputed.as_ref().unwrap();
-                let missed = shape.language.difference(wide, &Budget::default()).unwrap();
-                assert!(!shape.language.is_empty() && missed.is_empty(), "{name}");
-            }
+        for name in STRINGS.iter().map(|format| format.0).chain(hostname::FORMATS) {
+            let Some(Term::String(shape)) = term(name, false) else {
+                panic!("{name} is not for strings");
+            };
+            let wide = shape.disputed.as_ref().unwrap();
+            let missed = shape.language.difference(wide, &Budget::default()).unwrap();
+            assert!(!shape.language.is_empty() && missed.is_empty(), "{name}");
         }
     }
 }

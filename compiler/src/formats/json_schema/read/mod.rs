@@ -3,6 +3,7 @@
 mod files;
 mod format_patterns;
 mod formats;
+mod hostname;
 mod logic;
 mod references;
 mod scopes;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::formats::{self, Beside};
+use super::formats;
 use super::{Keywords, Reader};
 use crate::error::{Error, ErrorKind};
 use crate::formats::dispatch;
@@ -171,12 +171,9 @@ impl<'a> Reader<'a, '_, '_> {
     ) -> Result<TermId, Error> {
         let Some(name) = keyword.value.as_str() else { return self.invalid(keyword, "a string") };
         let mut parts = keywords.get("allOf").into_iter().flat_map(Place::children);
-        let beside = Beside {
-            max_length: keywords.get("maxLength").is_some(),
-            pattern: keywords.get("pattern").is_some()
-                || parts.any(|it| it.get("pattern").is_some()),
-        };
-        if let Some(term) = formats::term(name, beside) {
+        let has_pattern =
+            keywords.get("pattern").is_some() || parts.any(|it| it.get("pattern").is_some());
+        if let Some(term) = formats::term(name, has_pattern) {
             return Ok(self.algebra.add(term));
         }
         self.algebra.budget.spend(1_000 + name.len())?;
@@ -204,8 +201,7 @@ impl<'a> Reader<'a, '_, '_> {
                 "describe the value itself",
             );
         }
-        let base64 = with("contentEncoding", "base64")
-            .and_then(|_| formats::term("base64", Beside::default()));
+        let base64 = with("contentEncoding", "base64").and_then(|_| formats::term("base64", false));
         Ok(base64.map_or(TermId::ANY, |term| self.algebra.add(term)))
     }
 

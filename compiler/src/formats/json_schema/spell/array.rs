@@ -34,6 +34,12 @@ enum State {
 
 impl Speller<'_, '_, '_> {
     pub(super) fn array(&mut self, shape: &ArrayShape) -> Result<ExprId, Stop> {
+        if shape.unique
+            && shape.contains.is_empty()
+            && shape.prefix.iter().all(|&it| it == shape.rest)
+        {
+            return self.set(shape);
+        }
         if shape.unique || !shape.contains.is_empty() {
             return self.tracked_array(shape);
         }
@@ -43,6 +49,8 @@ impl Speller<'_, '_, '_> {
         Ok(self.punctuation().array.list(&first, rest, (shape.min, shape.max), self.grammar))
     }
 
+    /// Whether distinct items can meet a prefix or a `contains` depends on which have been used, so
+    /// for these that is part of the state.
     fn tracked_array(&mut self, shape: &ArrayShape) -> Result<ExprId, Stop> {
         let problem = if shape.unique { Problem::UniqueItems } else { Problem::CountedItems };
         if shape.contains.len() > u64::BITS as usize {

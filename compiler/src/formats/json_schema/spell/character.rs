@@ -52,6 +52,25 @@ pub(super) fn quoted(content: &str) -> String {
     text + "\""
 }
 
+/// One character from sorted, disjoint ranges, in the one spelling that it has in fixed text.
+pub(super) fn one_way(grammar: &mut Grammar, ranges: &Ranges, escaping: Escaping) -> ExprId {
+    let (as_it_is, escaped): (&Ranges, &Ranges) = match escaping {
+        Escaping::Json => (&[PLAIN[0], PLAIN[1], PLAIN[2], WIDE], &RARE[..3]),
+        Escaping::Entities => (&UNMARKED, &ENTITIES.map(|(it, _)| (it, it))),
+        Escaping::None => (&EVERYTHING, &[]),
+    };
+    let mut options = vec![raw(&overlap(ranges, as_it_is), grammar)];
+    for character in overlap(ranges, escaped).into_iter().flat_map(|(first, last)| first..=last) {
+        let mut text = String::new();
+        match escaping {
+            Escaping::Json => push_fixed(&mut text, character),
+            _ => text = with_entities(&character.to_string()),
+        }
+        options.push(grammar.literal(text));
+    }
+    grammar.choice(options)
+}
+
 /// The rules for characters that all strings of a schema share.
 pub(super) struct Characters {
     span: Span,

@@ -1,30 +1,32 @@
 //! Sorts the members of an object by how its automaton keeps track of them.
 
-use super::notation::Key;
+use super::distinct::Texts;
 use super::{Speller, Subject, rule};
 use crate::error::Error;
 use crate::formats::json_schema::algebra::{
     ConstantId, Doubt, ObjectShape, Property, Stop, TermId,
 };
-use crate::grammar::{ExprId, Grammar};
+use crate::grammar::{Bounds, ExprId, Grammar, Slots};
 use crate::options::KeyOrder;
-
-/// Each name whose place is free doubles the states: so many are tracked for convenience,
-const FEW_FREE: usize = 4;
-/// and so many where any order was asked for and they must be tracked.
-const MOST_FREE: usize = 10;
 
 /// A set of the shapes that an object's shape excludes, as bits.
 pub(super) type Rivals = u64;
 
 /// A name, or a set of keys, and what may follow it.
 pub(super) struct Member {
-    pub key: Key,
+    /// `None` for a set of keys.
+    pub name: Option<ConstantId>,
+    pub text: ExprId,
+    /// For a set of keys, the term that they satisfy.
+    keys: TermId,
     pub value: TermId,
     pub required: bool,
+    /// Whether the free members after it must wait for it.
+    pub is_gate: bool,
+    pub slot: u32,
     /// What each rival asks of the value.
     pub tests: Vec<TermId>,
-    /// The rivals that require the member.
+    /// The rivals that require the member, unless the object does too.
     pub needed_by: Rivals,
     /// The rivals that no value of the member fits.
     pub rules_out: Rivals,
@@ -42,20 +44,41 @@ impl Member {
 pub(super) struct Members {
     /// Each at most once, in this order.
     pub ordered: Vec<Member>,
-    /// Each at most once, in any order.
+    /// Each at most once, after those. The register keeps track of them.
     pub free: Vec<Member>,
-    /// Not tracked, so they may repeat.
+    /// The sets of other keys, which share a slot.
     pub loose: Vec<Member>,
     /// Loose, but some of their values rule out a rival. No more of the kind may follow such a
     /// value, since a repeat of its key would replace it.
     pub deciding: Vec<Member>,
     /// The rivals that require a name which cannot be there.
     pub hopeless: Rivals,
+    /// Every name, sorted.
+    names: Vec<ConstantId>,
 }
 
 impl Members {
     pub fn has_other_keys(&self) -> bool {
         !self.loose.is_empty() || !self.deciding.is_empty()
+    }
+
+    pub fn named(&self) -> impl Iterator<Item = &Member> {
+        self.ordered.iter().chain(&self.free)
+    }
+
+    /// The register, given how many optional members there may be and how many other keys there are.
+    pub fn slots(&self, count: Bounds, most_repeats: u64) -> Slots {
+        let shared = self.free.len() as u32;
+        let (mut open, mut opens) = (Vec::new(), vec![Vec::new(); self.free.len()]);
+        let mut gate: Option<u32> = None;
+        let slots = self.free.iter().map(|member| (member.slot, member.is_gate));
+        for (slot, is_gate) in slots.chain(self.has_other_keys().then_some((shared, false))) {
+            gate.map_or(&mut open, |gate| &mut opens[gate as usize]).push(slot);
+            gate = is_gate.then_some(slot).or(gate);
+        }
+        opens.extend(self.has_other_keys().then(|| vec![shared]));
+        let required = self.free.iter().filter(|member| member.required).count() as u32;
+        Slots { required, count, open, opens, most_repeats }
     }
 }
 
@@ -82,77 +105,99 @@ impl Speller<'_, '_, '_> {
                 members.hopeless |= needed_by;
                 continue;
             }
-            let key = self.name(self.algebra.constants.text(name).unwrap_or(""));
-            let member = self.member(key, value, theirs().map(|their| their.value).collect())?;
-            named.push((Member { required, needed_by, ..member }, declared));
-        }
-        match self.key_order {
-            KeyOrder::Declared => {
-                let are_few = named.iter().filter(|(_, declared)| !declared).count() <= FEW_FREE;
-                named.sort_by_key(|(_, declared)| !declared);
-                for (member, declared) in named {
-                    if !declared && are_few { &mut members.free } else { &mut members.ordered }
-                        .push(member);
-                }
-            }
-            KeyOrder::Any => {
-                self.arrange_freely(shape, named.into_iter().map(|pair| pair.0), &mut members)?
-            }
+            let text = self.name(self.algebra.constants.text(name).unwrap_or(""));
+            let member = self.member(text, value, theirs().map(|their| their.value).collect())?;
+            let is_gate = required && declared && self.key_order == KeyOrder::Flexible;
+            let needed_by = if required { 0 } else { needed_by };
+            named.push((
+                Member { name: Some(name), required, is_gate, needed_by, ..member },
+                declared,
+            ));
         }
 
-        let mut names = Vec::from_iter(whole.properties.iter().map(|property| property.name));
-        names.sort_unstable();
+        members.names = Vec::from_iter(whole.properties.iter().map(|property| property.name));
+        members.names.sort_unstable();
         let shapes =
             Vec::from_iter([shape].into_iter().chain(shape.excluded.iter().map(|rival| &**rival)));
         for region in ObjectShape::regions(&shapes, self.algebra)? {
-            let key = self.other_keys(region.keys, &names)?;
-            let member = self.member(key, region.values[0], region.values[1..].to_vec())?;
+            let text = self.other_keys(region.keys, &members.names)?;
+            let member = self.member(text, region.values[0], region.values[1..].to_vec())?;
             let decides = member.concerns() != member.rules_out;
             let kind = if decides { &mut members.deciding } else { &mut members.loose };
-            kind.extend((key != Grammar::NOTHING).then_some(member));
+            kind.extend(
+                (text != Grammar::NOTHING).then_some(Member { keys: region.keys, ..member }),
+            );
         }
+        self.arrange(named, &mut members);
         Ok(members)
     }
 
-    fn member(&mut self, name: ExprId, value: TermId, tests: Vec<TermId>) -> Result<Member, Error> {
+    fn member(&mut self, text: ExprId, value: TermId, tests: Vec<TermId>) -> Result<Member, Error> {
         let mut rules_out = 0;
         for (index, &test) in tests.iter().enumerate().filter(|(_, test)| **test != TermId::ANY) {
             rules_out |= u64::from(self.algebra.are_disjoint(value, test)?) << index;
         }
-        let key = self.key(name)?;
-        Ok(Member { key, value, required: false, tests, needed_by: 0, rules_out })
+        let (name, keys, required, is_gate) = (None, TermId::ANY, false, false);
+        Ok(Member {
+            name,
+            text,
+            keys,
+            value,
+            required,
+            is_gate,
+            slot: 0,
+            tests,
+            needed_by: 0,
+            rules_out,
+        })
     }
 
-    fn arrange_freely(
+    /// Members whose place is fixed need no register. The others get their slots.
+    fn arrange(&self, mut named: Vec<(Member, bool)>, members: &mut Members) {
+        named.sort_by_key(|(_, declared)| !declared);
+        let is_fixed = |(member, declared): &&(Member, bool)| match self.key_order {
+            KeyOrder::Declared => *declared,
+            _ => member.is_gate,
+        };
+        let mut fixed = named.iter().take_while(is_fixed).count();
+        fixed += usize::from(fixed + 1 == named.len() && !members.has_other_keys());
+        members.ordered = Vec::from_iter(named.into_iter().map(|(member, _)| member));
+        members.free = members.ordered.split_off(fixed);
+
+        // The keys below one node of their trie are then a range or two of slots.
+        let shared = members.free.len() as u32;
+        let mut sorted = Vec::from_iter(&mut members.free);
+        sorted.sort_by_key(|it| {
+            (!it.required, it.name.and_then(|id| self.algebra.constants.text(id)))
+        });
+        sorted.into_iter().zip(0..).for_each(|(member, slot)| member.slot = slot);
+        members
+            .loose
+            .iter_mut()
+            .chain(&mut members.deciding)
+            .for_each(|member| member.slot = shared);
+    }
+
+    /// The keys of each loose member, with one spelling each.
+    pub(super) fn distinct_keys(
         &mut self,
-        shape: &ObjectShape,
-        named: impl ExactSizeIterator<Item = Member>,
-        members: &mut Members,
-    ) -> Result<(), Error> {
-        let is_counted = [shape]
-            .into_iter()
-            .chain(shape.excluded.iter().map(|rival| &**rival))
-            .any(|shape| shape.min > 1 || shape.max.is_some());
-        let tracks_all = named.len() <= FEW_FREE || is_counted;
-        (members.free, members.loose) =
-            named.partition(|member| tracks_all || member.required || member.concerns() != 0);
-        if members.free.len() > MOST_FREE {
-            members.ordered = std::mem::take(&mut members.free);
-            let place = self.subject.place;
-            let message = format!(
-                "{} properties of the object at {} keep their declared order among themselves: \
-                 at most {MOST_FREE} can be tracked in any order",
-                members.ordered.len(),
-                place.pointer()
-            );
-            self.report.warn(
-                "narrowed-schema",
-                place,
-                message,
-                "require fewer, or group them into nested objects",
-            )?;
+        members: &Members,
+        wanted: u64,
+    ) -> Result<Vec<Texts>, Stop> {
+        let mut sets = Vec::new();
+        for member in &members.loose {
+            let values = self.algebra.values(member.keys)?;
+            let shapes =
+                values.strings.iter().map(|it| it.without(&members.names, &self.algebra.constants));
+            let listed =
+                values.constants.iter().filter(|id| members.names.binary_search(id).is_err());
+            sets.push((shapes.collect(), listed.copied().collect()));
         }
-        Ok(())
+        let notation = self.key_notation();
+        let outer = std::mem::replace(&mut self.subject.notation, notation);
+        let texts = self.distinct_strings(&sets, wanted);
+        self.subject.notation = outer;
+        texts
     }
 
     /// The strings of a term that are not among the sorted `names`.

@@ -5,11 +5,15 @@
 
 mod array;
 mod character;
+mod digits;
+mod distinct;
 mod machine;
 mod members;
 mod notation;
 mod number;
 mod object;
+mod progress;
+mod set;
 mod string;
 mod whitespace;
 
@@ -69,6 +73,7 @@ pub(super) fn spell<'a>(
         grammar,
         terms: FxHashMap::default(),
         shapes: FxHashMap::default(),
+        counted: FxHashMap::default(),
         queue: VecDeque::new(),
         subject: Subject { term, place, depth: 0, notation: Notation::Json },
     };
@@ -120,6 +125,8 @@ struct Speller<'a, 's, 'f> {
     key_order: KeyOrder,
     terms: FxHashMap<(Notation, TermId), ExprId>,
     shapes: FxHashMap<(Notation, Shape), ExprId>,
+    /// The body that the strings share which differ only in their bounds.
+    counted: FxHashMap<(Notation, StringShape), ExprId>,
     queue: VecDeque<(RuleId, Shape, Subject<'a>)>,
     subject: Subject<'a>,
 }
@@ -242,7 +249,7 @@ impl<'a> Speller<'a, '_, '_> {
                     }
                     _ => number::spell(shape, self.grammar, self.algebra.budget),
                 },
-                Shape::String(shape) => self.string(shape),
+                Shape::String(shape) => Ok(self.string(shape)?),
                 Shape::Array(shape) => self.array(shape),
                 Shape::Object(shape) => self.object(shape),
             };
@@ -311,10 +318,7 @@ impl Shape {
                     (shape.lower, shape.upper) = (None, None);
                 }
             }
-            Self::String(shape) => {
-                let shape = Rc::make_mut(shape);
-                (shape.min, shape.max) = (0, None);
-            }
+            Self::String(_) => unreachable!("every set of strings can be spelled"),
             Self::Array(shape) if problem == Problem::UniqueItems => {
                 Rc::make_mut(shape).unique = false
             }

@@ -181,17 +181,23 @@ impl<'a> Speller<'a, '_, '_> {
         names: StringShape,
         subject: Subject<'a>,
     ) -> Result<ExprId, Error> {
-        let notation = self.style().map_or(Notation::Json, |_| Notation::Key);
-        self.shape(Shape::String(Rc::new(names)), Subject { notation, ..subject })
+        self.shape(
+            Shape::String(Rc::new(names)),
+            Subject { notation: self.key_notation(), ..subject },
+        )
     }
 
-    /// The key with this text.
-    pub(super) fn key(&mut self, name: ExprId) -> Result<Key, Error> {
+    pub(super) fn key_notation(&self) -> Notation {
+        self.style().map_or(Notation::Json, |_| Notation::Key)
+    }
+
+    /// The key with this text. `marked` is the text again, with the marks that go with it.
+    pub(super) fn key(&mut self, name: ExprId, marked: ExprId) -> Result<Key, Error> {
         let colon = self.punctuation().colon;
         let Some(style) = self.style() else {
-            return Ok(Key { head: self.grammar.sequence([name, colon]), tail: Grammar::EMPTY });
+            return Ok(Key { head: self.grammar.sequence([marked, colon]), tail: Grammar::EMPTY });
         };
-        let head = [self.marker(style.key[0])?, name, self.marker(style.key[1])?, colon];
+        let head = [self.marker(style.key[0])?, marked, self.marker(style.key[1])?, colon];
         Ok(Key { head: self.grammar.sequence(head), tail: self.closing_key(style, name)? })
     }
 
@@ -208,6 +214,11 @@ impl<'a> Speller<'a, '_, '_> {
 
     /// An item, and the gap after it.
     pub(super) fn item(&mut self, term: TermId) -> Result<ExprId, Error> {
+        let value = self.value(term)?;
+        self.item_with(value)
+    }
+
+    pub(super) fn item_with(&mut self, value: ExprId) -> Result<ExprId, Error> {
         let (mut head, mut tail) = (Grammar::EMPTY, Grammar::EMPTY);
         if let Some(style @ Style { containers: Containers::Nested { item, .. }, .. }) =
             self.style()
@@ -215,7 +226,7 @@ impl<'a> Speller<'a, '_, '_> {
             let name = self.grammar.literal("item");
             (head, tail) = (self.marker(item)?, self.closing_key(style, name)?);
         }
-        let parts = [head, self.value(term)?, tail, self.punctuation().array.gap];
+        let parts = [head, value, tail, self.punctuation().array.gap];
         Ok(self.grammar.sequence(parts))
     }
 }

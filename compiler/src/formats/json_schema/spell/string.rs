@@ -8,13 +8,11 @@ use super::machine::Machine;
 use super::notation::Notation;
 use super::{Speller, character};
 use crate::error::Error;
-use crate::formats::json_schema::algebra::{Problem, Stop, StringShape, within};
+use crate::formats::json_schema::algebra::StringShape;
 use crate::formats::json_schema::style::Escaping;
-use crate::grammar::{ExprId, Grammar};
+use crate::grammar::{Bounds, ExprId, Grammar, Scope};
 use crate::regular::{Anchoring, Language};
 
-/// The most states for following a pattern and counting characters at once.
-const MOST_COUNTING_STATES: usize = 6_000;
 /// A pattern with more states than this is likely to owe them to counted repeats.
 const LARGE_PATTERN: usize = 256;
 
@@ -40,39 +38,64 @@ fn languages() -> &'static Languages {
 
 impl Speller<'_, '_, '_> {
     /// The strings of a shape, with their opener and closer.
-    pub(super) fn string(&mut self, shape: &StringShape) -> Result<ExprId, Stop> {
-        let budget = self.algebra.budget;
+    pub(super) fn string(&mut self, shape: &StringShape) -> Result<ExprId, Error> {
+        let bounds = Bounds::new(shape.min, shape.max);
+        if bounds == Bounds::ANY {
+            return self.quoted(shape, false);
+        }
+        // Whether there is a minimum decides how a string may be padded.
+        let min = u64::from(shape.min > 0 && self.is_trimmed());
+        let key = (self.subject.notation, StringShape { min, max: None, ..shape.clone() });
+        let body = match self.counted.get(&key) {
+            Some(&body) => body,
+            None => self.quoted(&key.1, true)?,
+        };
+        self.counted.insert(key, body);
+        Ok(self.grammar.scoped(body, Scope::Length(bounds)))
+    }
+
+    /// The same whatever the length, with a tick for each character if it `is_counted`.
+    fn quoted(&mut self, shape: &StringShape, is_counted: bool) -> Result<ExprId, Error> {
         let [opener, closer] = self.quotes()?;
-        let except = shape.except.iter().filter_map(|&id| self.algebra.constants.text(id));
-        let mut except = Vec::from_iter(except);
-        let is_free = shape.language.is_any() && shape.min == 0;
-        if is_free && shape.max.is_none() && self.style().is_none() && self.permitted.is_any() {
+        let is_free = shape.language.is_any() && !is_counted;
+        if is_free && self.style().is_none() && self.permitted.is_any() {
+            let except = shape.except.iter().filter_map(|&id| self.algebra.constants.text(id));
+            let mut except = Vec::from_iter(except);
             except.sort_unstable();
             let rest = self.rest_except(&except)?;
             return Ok(self.grammar.sequence([opener, rest]));
         }
-        let mut language = self.narrowed(&shape.language, &self.permitted)?;
-        if self.subject.notation == Notation::Key {
-            language = self.keys_among(&language)?;
-        }
-        if !except.is_empty() {
-            let except = Language::from_strings(&except, budget)?;
-            language = Arc::new(language.difference(&except, budget)?);
-        }
-        let mut content = self.content(&language, shape)?;
-        if self.is_trimmed() && *shape != StringShape::default() {
+        let language = self.writable(shape)?;
+        let mut content = self.content(&language, is_counted)?;
+        if self.is_trimmed() && !(is_free && shape.except.is_empty()) {
             let mut options = Vec::new();
             // Trimming takes an unpadded string's own line breaks, after which it may not fit.
             let safe = self.narrowed(&language, &languages().without_outer_breaks)?;
-            if !(is_free && except.is_empty() || Arc::ptr_eq(&safe, &language)) {
+            let always_fits = shape.language.is_any() && shape.min == 0 && shape.except.is_empty();
+            if !always_fits && !Arc::ptr_eq(&safe, &language) {
                 let line_break = self.grammar.literal("\n");
                 options.push(self.grammar.sequence([line_break, content, line_break]));
-                content = self.content(&safe, shape)?;
+                content = self.content(&safe, is_counted)?;
             }
             options.push(self.grammar.sequence([self.line_break, content, self.line_break]));
             content = self.grammar.choice(options);
         }
         Ok(self.grammar.sequence([opener, content, closer]))
+    }
+
+    /// The strings of a shape, of any length, that can be written in the subject's notation.
+    pub(super) fn writable(&self, shape: &StringShape) -> Result<Arc<Language>, Error> {
+        let mut language = self.narrowed(&shape.language, &self.permitted)?;
+        if self.subject.notation == Notation::Key {
+            language = self.keys_among(&language)?;
+        }
+        if !shape.except.is_empty() {
+            let budget = self.algebra.budget;
+            let except = shape.except.iter().filter_map(|&id| self.algebra.constants.text(id));
+            let except = Language::from_strings(except, budget)?;
+            language = Arc::new(language.difference(&except, budget)?);
+        }
+        Ok(language)
     }
 
     /// The intersection, which is `language` itself if that loses nothing.
@@ -98,7 +121,7 @@ impl Speller<'_, '_, '_> {
         }
     }
 
-    fn escaping(&self) -> Escaping {
+    pub(super) fn escaping(&self) -> Escaping {
         match self.style() {
             None => Escaping::Json,
             Some(style) if self.subject.notation == Notation::Key => style.key_escaping,
@@ -106,25 +129,14 @@ impl Speller<'_, '_, '_> {
         }
     }
 
-    /// The strings of a language that have a length that the shape allows.
-    fn content(&mut self, language: &Arc<Language>, shape: &StringShape) -> Result<ExprId, Stop> {
-        // A bound that no string of the language can cross needs no counting.
-        let Some((shortest, longest)) = language.length_bounds() else {
-            return Ok(Grammar::NOTHING);
-        };
-        let min = if shape.min > shortest { shape.min } else { 0 };
-        let max = shape.max.filter(|&max| longest.is_none_or(|longest| longest > max));
-        match min > 0 || max.is_some() {
-            true => self.counted(language, min, max),
-            false => Ok(self.language(language)?),
-        }
-    }
-
-    fn language(&mut self, language: &Arc<Language>) -> Result<ExprId, Error> {
+    fn content(&mut self, language: &Arc<Language>, is_counted: bool) -> Result<ExprId, Error> {
         let escaping = self.escaping();
         let spell =
             |grammar: &mut Grammar, ranges: &[_]| self.characters.class(grammar, ranges, escaping);
         self.algebra.budget.spend(20 * language.states().len())?;
+        if is_counted {
+            return Ok(language.with_ticks(self.grammar, spell));
+        }
         let is_large = language.states().len() > LARGE_PATTERN;
         let source =
             || self.algebra.patterns.iter().find(|(known, _)| Arc::ptr_eq(known, language));
@@ -181,80 +193,6 @@ impl Speller<'_, '_, '_> {
                         State::Outside,
                     );
                 }
-            }
-        }
-        Ok(machine.into_expr(self.grammar))
-    }
-
-    /// The strings of a language with `min` to `max` characters: a copy of its automaton for each
-    /// character, until only loops on one class are left, which become counted repeats.
-    fn counted(&mut self, language: &Language, min: u64, max: Option<u64>) -> Result<ExprId, Stop> {
-        let is_loop =
-            |state| language.accepts_in(state) && language.edges(state).all(|edge| edge.2 == state);
-        let (mut moves, escaping) = (Vec::new(), self.escaping());
-        for state in language.states() {
-            let mut edges = Vec::from_iter(language.edges(state));
-            self.algebra.budget.spend(10 * edges.len())?;
-            edges.sort_by_key(|edge| edge.2);
-            moves.push(Vec::from_iter(edges.chunk_by(|a, b| a.2 == b.2).map(|parallel| {
-                let ranges = Vec::from_iter(parallel.iter().map(|edge| (edge.0, edge.1)));
-                (self.characters.class(self.grammar, &ranges, escaping), parallel[0].2)
-            })));
-        }
-        // A state is the language's and the length so far; `None` is the end.
-        let mut machine = Machine::new(Some((0, 0)));
-        let (mut longest, mut last_unlooped) = (max, (!is_loop(0)).then_some(0));
-        while let Some(state) = machine.explore() {
-            self.algebra.budget.spend(20)?;
-            let Some((state, length)) = state else {
-                machine.accept();
-                continue;
-            };
-            let moves = &moves[state as usize];
-            // States come in order of length, so all of this length are known by now.
-            if last_unlooped.is_none_or(|last| last < length) && is_loop(state) {
-                let item = moves.first().map_or(Grammar::NOTHING, |&(label, _)| label);
-                let repeat = self.grammar.repeat(
-                    item,
-                    min.saturating_sub(length),
-                    max.map(|max| max - length),
-                );
-                machine.edge(repeat, None);
-                continue;
-            }
-            if machine.len() > MOST_COUNTING_STATES + language.states().len() && longest == max {
-                if length < min {
-                    return Err(Problem::LongStrings.into());
-                }
-                longest = max.map(|max| max.min(length));
-            }
-            if language.accepts_in(state) && within(length, min, max) {
-                machine.accept();
-            }
-            let next = if max.is_some() { length + 1 } else { (length + 1).min(min) };
-            for &(label, to) in
-                moves.iter().filter(|_| longest.is_none_or(|longest| length < longest))
-            {
-                if !is_loop(to) {
-                    last_unlooped = Some(next);
-                }
-                machine.edge(label, Some((to, next)));
-            }
-        }
-        if let Some(longest) = longest.filter(|_| longest != max) {
-            let place = self.algebra.blame(self.subject.term, &["maxLength"]);
-            for place in place.unwrap_or(vec![self.subject.place]) {
-                let message = format!(
-                    "`maxLength` at {} is lowered to {longest}: it takes too many states to count further \
-                     while matching the pattern or format",
-                    place.pointer()
-                );
-                self.report.warn(
-                    "narrowed-schema",
-                    place,
-                    message,
-                    "put the length into the pattern, or leave it out",
-                )?;
             }
         }
         Ok(machine.into_expr(self.grammar))

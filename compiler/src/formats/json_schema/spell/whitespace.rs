@@ -4,7 +4,7 @@ use super::rule;
 use crate::error::Error;
 use crate::formats::json_schema::guidance::Guidance;
 use crate::formats::json_schema::style::{Containers, Style};
-use crate::grammar::{ExprId, Grammar};
+use crate::grammar::{Expr, ExprId, Grammar, Graph};
 use crate::limits::Budget;
 use crate::options::Whitespace;
 use crate::regular::Language;
@@ -32,6 +32,7 @@ pub(super) struct Punctuation {
     pub object: Separators,
     /// What follows a key.
     pub colon: ExprId,
+    is_compact: bool,
 }
 
 /// What decides the whitespace.
@@ -97,6 +98,7 @@ impl Spacing {
             array,
             object,
             colon: grammar.sequence([beside_colon, colon, beside_colon]),
+            is_compact: whitespace == Whitespace::Compact,
         })
     }
 
@@ -155,11 +157,28 @@ impl Punctuation {
             Containers::Nested { spaces_items: true, .. } => object,
             Containers::Nested { .. } => Separators { gap: none, close: layout, ..object },
         };
-        Self { array, object, colon: if style.spaces_key { layout } else { none } }
+        Self { array, object, colon: if style.spaces_key { layout } else { none }, ..self }
+    }
+
+    /// JSON's separators and its colon, with just one way to space them.
+    pub fn fixed(self, brackets: [&str; 2], grammar: &mut Grammar) -> (Separators, ExprId) {
+        let marks = if self.is_compact { [",", ":"] } else { [", ", ": "] };
+        let [[open, close], [comma, colon]] =
+            [brackets, marks].map(|pair| pair.map(|it| grammar.literal(it)));
+        (Separators { open, first: Grammar::EMPTY, gap: Grammar::EMPTY, comma, close }, colon)
     }
 }
 
 impl Separators {
+    /// A container with any number of `element`, which includes the gap after it and is there once.
+    pub fn looping(self, element: ExprId, grammar: &mut Grammar) -> ExprId {
+        let (before, after) = (2, 3);
+        let mut edges = vec![(0, self.open, 1), (1, self.first, before), (before, element, after)];
+        edges.extend([(after, self.comma, before), (1, self.close, 4), (after, self.close, 4)]);
+        let accepting = vec![false, false, false, false, true];
+        grammar.add(Expr::Graph(Box::new(Graph { accepting, edges })))
+    }
+
     /// A container with one element for each of `first`, then elements of `rest`, `min` to `max`
     /// in all. Elements include the gap after them.
     pub fn list(

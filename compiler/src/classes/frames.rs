@@ -1,0 +1,144 @@
+//! Registers while one token is read.
+//!
+//! The register of a call that the token makes is known. That of the call in which the token starts
+//! is not, so it gets a *trail*: the actions so far, which the matcher will have to try on the
+//! real one. After `ab",` from inside a counted string, the trail is two ticks.
+
+use cfgzip_runtime::format::Automaton;
+use cfgzip_runtime::format::register::{Action, Guard, Word, is_done};
+
+use super::reach::Reach;
+use crate::intern::Interner;
+
+pub(super) const NO_ACTIONS: u32 = 0;
+
+/// What is known of a register.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Held {
+    Known(u32),
+    Trail(u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Frame {
+    pub held: Held,
+    /// Whether the token has the start of the item that is being read.
+    has_item_start: bool,
+}
+
+/// A state with a frame is a *top*. The id of a state, as a top, is that state with no actions.
+pub(super) struct Frames<'a> {
+    automaton: Automaton<'a>,
+    reach: &'a Reach,
+    tops: Interner<(u32, Frame)>,
+    registers: Interner<Word>,
+    trails: Interner<Action>,
+    scratch: Vec<Word>,
+    actions: Vec<Action>,
+    /// Set when a step may have repeated an item, or used up the last one.
+    pub is_doubted: bool,
+}
+
+impl<'a> Frames<'a> {
+    pub fn new(automaton: Automaton<'a>, reach: &'a Reach) -> Self {
+        let (tops, registers, scratch, actions) = Default::default();
+        let mut trails = Interner::default();
+        trails.intern(&[]);
+        Self { automaton, reach, tops, registers, trails, scratch, actions, is_doubted: false }
+    }
+
+    #[inline]
+    pub fn state_of(&self, top: u32) -> u32 {
+        match top.checked_sub(self.automaton.state_count() as u32) {
+            None => top,
+            Some(id) => self.tops.get(id)[0].0,
+        }
+    }
+
+    /// `None` in a module that has no register.
+    #[inline]
+    pub fn frame_of(&self, top: u32) -> Option<Frame> {
+        match top.checked_sub(self.automaton.state_count() as u32) {
+            None => self.reach.has_register(top).then(|| Frame {
+                held: Held::Trail(NO_ACTIONS),
+                has_item_start: self.reach.items.starts_at(top),
+            }),
+            Some(id) => Some(self.tops.get(id)[0].1),
+        }
+    }
+
+    pub fn top(&mut self, state: u32, frame: Frame) -> u32 {
+        if self.frame_of(state) == Some(frame) {
+            return state;
+        }
+        self.automaton.state_count() as u32 + self.tops.intern(&[(state, frame)])
+    }
+
+    /// The top at the start of a call of `module`.
+    #[inline]
+    pub fn enter(&mut self, module: u32) -> u32 {
+        let (body, register) = self.automaton.registers.setup(module);
+        let start = self.automaton.states_of(body).start;
+        if register.is_empty() {
+            return start;
+        }
+        let held = Held::Known(self.registers.intern(register));
+        self.top(start, Frame { held, has_item_start: false })
+    }
+
+    /// False if the guard of `state` is known to fail. That of a trail is left to the end of the
+    /// token: if it holds there, it held on the way.
+    pub fn arrive(&mut self, state: u32, frame: Frame) -> bool {
+        self.is_doubted |= frame.has_item_start && self.reach.items.may_run_out_at(state);
+        match frame.held {
+            Held::Known(id) => self.automaton.registers.is_live(state, self.registers.get(id)),
+            Held::Trail(_) => true,
+        }
+    }
+
+    pub fn is_done(&self, register: u32) -> bool {
+        is_done(self.registers.get(register))
+    }
+
+    /// The frame after a mark of `state`, unless that is known to be refused.
+    pub fn act(&mut self, state: u32, frame: Frame, action: Action) -> Option<Frame> {
+        let held = match (action.kind, frame.held) {
+            (Action::BEGIN_ITEM, _) => return Some(Frame { has_item_start: true, ..frame }),
+            (Action::END_ITEM, _) => {
+                self.is_doubted |= frame.has_item_start || action.number != Action::NO_SLOT;
+                return Some(Frame { has_item_start: false, ..frame });
+            }
+            (_, Held::Known(id)) => {
+                self.scratch.clear();
+                self.scratch.extend_from_slice(self.registers.get(id));
+                action.apply(self.automaton.registers.pool, &mut self.scratch).then_some(())?;
+                Held::Known(self.registers.intern(&self.scratch))
+            }
+            (_, Held::Trail(id)) => {
+                self.actions.clear();
+                self.actions.extend_from_slice(self.trails.get(id));
+                match self.actions.last_mut() {
+                    Some(last) if [last.kind, action.kind] == [Action::TICK; 2] => {
+                        let counts = u64::from(last.number) < self.reach.horizon_of(state);
+                        last.number = last.number.saturating_add(action.number * u32::from(counts));
+                    }
+                    _ => self.actions.push(action),
+                }
+                Held::Trail(self.trails.intern(&self.actions))
+            }
+        };
+        Some(Frame { held, ..frame })
+    }
+
+    pub fn actions_of(&self, trail: u32) -> &[Action] {
+        self.trails.get(trail)
+    }
+
+    pub fn guard_of(&self, top: u32) -> Guard {
+        self.automaton.registers.guard_of(self.state_of(top))
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.tops.heap_bytes() + self.registers.heap_bytes() + self.trails.heap_bytes()
+    }
+}

@@ -1,0 +1,84 @@
+//! The tokens that their class allows and that would repeat an item.
+//!
+//! Few tokens are in question: those that follow the item being read along an earlier one, and
+//! those of the classes that a row doubts. Each is then read for real.
+
+use super::layout::Parts;
+use super::store::DEAD;
+use super::{Matcher, Memory, mask};
+use crate::format::Branch;
+use crate::tables::Tables;
+use crate::{MatchError, bits};
+
+/// The matcher keeps the last answer: its position, whether any bit is set, and a token bitmask.
+const POSITION: usize = 0;
+const HAS_ANY: usize = 1;
+pub(super) const HEADER: usize = 2;
+
+pub(super) fn words(tables: &Tables<'_>) -> usize {
+    if tables.core.spellings.is_empty() { 0 } else { HEADER + tables.bitmask_words() }
+}
+
+impl<M: Memory> Matcher<M> {
+    /// Finds them at the cursor, and tells whether there are any.
+    pub(super) fn find_repeats(&mut self) -> Result<bool, MatchError> {
+        if self.parts().0.refused[POSITION] != self.progress.cursor {
+            if self.mark_suspects() {
+                let has_any = self.acquit()?;
+                self.parts().0.refused[HAS_ANY] = has_any.into();
+            }
+            // Making room may have moved the cursor.
+            let cursor = self.progress.cursor;
+            self.parts().0.refused[POSITION] = cursor;
+        }
+        Ok(self.parts().0.refused[HAS_ANY] != 0)
+    }
+
+    /// Sets the bits of the tokens in question, and tells whether there are any.
+    fn mark_suspects(&mut self) -> bool {
+        let cursor = self.progress.cursor;
+        let (Parts { masks, refused, mut stepper, .. }, stop_ids) = self.parts();
+        let (header, suspects) = refused.split_at_mut(HEADER);
+        if header[HAS_ANY] != 0 {
+            suspects.fill(0);
+        }
+        (header[POSITION], header[HAS_ANY]) = (DEAD, 0);
+        let (tables, store) = (stepper.tables, &mut stepper.store);
+        let mask = mask::mask_at(tables, store, masks, stop_ids, cursor);
+        let mut suspect = |tokens: &[u32]| {
+            for &token in tokens.iter().filter(|&&id| mask.allows(id) && !stop_ids.contains(&id)) {
+                bits::insert(suspects, token);
+                header[HAS_ANY] = 1;
+            }
+        };
+        for &[state, below] in store.pairs(cursor) {
+            store.visit_repeats(store.item_of(below), &tables.core.spellings, &mut suspect);
+            let branches = tables.derived.branches.of(tables.derived.states[state as usize].row);
+            if let Some(doubted) = branches.first().filter(|it| it.kind == Branch::DOUBTED) {
+                let classes = tables.derived.sure_items(doubted.row);
+                let allowed = classes.filter(|&class| bits::contains(mask.classes(), class));
+                allowed.for_each(|class| suspect(tables.expander.members_of(class)));
+            }
+        }
+        header[HAS_ANY] != 0
+    }
+
+    /// Clears the bits of the tokens that can be read, and tells whether any is left.
+    fn acquit(&mut self) -> Result<bool, MatchError> {
+        let (mut next, mut has_any) = (0, false);
+        loop {
+            let words = &self.parts().0.refused[HEADER + next..];
+            let Some(skipped) = words.iter().position(|&word| word != 0) else {
+                return Ok(has_any);
+            };
+            let (word, at) = (words[skipped], next + skipped);
+            for token in bits::ones(word).map(|bit| 32 * at as u32 + bit) {
+                match self.after_cursor(|stepper, cursor| stepper.read_token(cursor, token))? {
+                    DEAD => has_any = true,
+                    _ => bits::remove(&mut self.parts().0.refused[HEADER..], token),
+                }
+            }
+            next = at + 1;
+        }
+    }
+}
