@@ -33,7 +33,7 @@ class GrammarOptions(TypedDict, total=False):
     lexer: Literal["longest-match", "none"]
     leading_space: bool
     whitespace: Literal["flexible", "compact", "spaced", "unbounded"]
-    key_order: Literal["declared", "any"]
+    key_order: Literal["flexible", "declared", "any"]
     extra_keys: Literal["forbid", "allow"]
     lenient: bool
     tool_format: str | None

@@ -162,3 +162,41 @@ fn a_minimum_of_properties_counts_distinct_keys() {
         ],
     );
 }
+
+#[test]
+fn branches_that_differ_in_many_optional_keys_keep_any_order() {
+    let branch = |kind: &str| {
+        let properties =
+            object((0..14).map(|at| format!(r#""k{at}":{{"type":["null","{kind}"]}}"#)));
+        format!(r#"{{"type":"object","properties":{properties}}}"#)
+    };
+    let schema = format!(r#"{{"oneOf":[{},{}]}}"#, branch("string"), branch("integer"));
+    check(
+        &schema,
+        &[r#"{"k13":null,"k2":"a","k0":null}"#, r#"{"k5":1}"#, r#"{"k9":null,"k1":1,"k3":2}"#],
+        &["{}", r#"{"k13":null,"k0":null}"#, r#"{"k2":"a","k1":1}"#, r#"{"k2":"a","k2":null}"#],
+    );
+    let one_key = Vec::from_iter((0..26).map(|at| {
+        format!(r#"{{"properties":{{"k{at}":{{"type":"null"}}}},"required":["k{at}"]}}"#)
+    }));
+    check(
+        &format!(r#"{{"type":"object","oneOf":[{}]}}"#, one_key.join(",")),
+        &[r#"{"k7":null,"k25":1,"k0":1}"#],
+        &["{}", r#"{"k7":null,"k25":null}"#, r#"{"k7":1}"#],
+    );
+}
+
+#[test]
+fn the_artifact_is_the_same_for_any_number_of_threads() {
+    let schema = r#"{"properties": {"link": {"format": "uri", "minLength": 9, "maxLength": 99},
+        "tags": {"items": {"type": "string", "maxLength": 9}, "uniqueItems": true}, "n": {}}}"#;
+    let vocabulary = cfgzip_tests::damage::small_vocabulary(true);
+    let [one, many] = [1, 4].map(|threads| {
+        let mut options = options(|_| ());
+        options.threads = threads;
+        cfgzip::compile(&Source::new("s.json", schema), &vocabulary, &options)
+            .unwrap()
+            .to_bytes(false)
+    });
+    assert!(one == many);
+}

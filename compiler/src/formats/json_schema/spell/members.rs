@@ -1,6 +1,7 @@
 //! Sorts the members of an object by how its automaton keeps track of them.
 
 use super::distinct::Texts;
+use super::escapes::Case;
 use super::{Speller, Subject, rule};
 use crate::error::Error;
 use crate::formats::json_schema::algebra::{
@@ -83,7 +84,7 @@ impl Members {
 }
 
 impl Speller<'_, '_, '_> {
-    pub(super) fn members(&mut self, shape: &ObjectShape) -> Result<Members, Stop> {
+    pub(super) fn members(&mut self, Case { shape, escapes }: &Case) -> Result<Members, Stop> {
         // A name that only a rival has is no longer like the other keys.
         let mut whole = ObjectShape { excluded: Vec::new(), ..shape.clone() };
         for rival in &shape.excluded {
@@ -107,7 +108,10 @@ impl Speller<'_, '_, '_> {
             }
             let text = self.name(self.algebra.constants.text(name).unwrap_or(""));
             let member = self.member(text, value, theirs().map(|their| their.value).collect())?;
-            let is_gate = required && declared && self.key_order == KeyOrder::Flexible;
+            let is_gate = required
+                && declared
+                && self.key_order == KeyOrder::Flexible
+                && !escapes.contains(&name);
             let needed_by = if required { 0 } else { needed_by };
             named.push((
                 Member { name: Some(name), required, is_gate, needed_by, ..member },

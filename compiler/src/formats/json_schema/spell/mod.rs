@@ -7,6 +7,7 @@ mod array;
 mod character;
 mod digits;
 mod distinct;
+mod escapes;
 mod machine;
 mod members;
 mod notation;

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Speller;
 use super::distinct::ItemSlot;
+use super::escapes::{Case, MOST_CASES};
 use super::machine::Machine;
 use super::members::{Member, Members, Rivals};
 use super::progress::{Plan, Progress};
@@ -62,7 +63,22 @@ impl Speller<'_, '_, '_> {
 
     /// [`Grammar::NOTHING`] if no choice of members escapes all the rivals and meets the bounds.
     fn all_objects(&mut self, shape: &ObjectShape) -> Result<ExprId, Stop> {
-        let members = self.members(shape)?;
+        let (mut options, mut waiting) =
+            (Vec::new(), vec![Case { shape: shape.clone(), escapes: Vec::new() }]);
+        while let Some(case) = waiting.pop() {
+            let members = self.members(&case)?;
+            match self.cases(&case, &members)? {
+                Some(cases) => waiting.extend(cases),
+                None => options.push(self.one_case(&case.shape, members)?),
+            }
+            if options.len() + waiting.len() > MOST_CASES {
+                return Err(Problem::TooManyCases.into());
+            }
+        }
+        Ok(self.grammar.choice(options))
+    }
+
+    fn one_case(&mut self, shape: &ObjectShape, members: Members) -> Result<ExprId, Stop> {
         let named = members.named().count() as u64;
         let required = members.named().filter(|member| member.required).count() as u64;
         let max = shape.max.filter(|&max| members.has_other_keys() || max < named);
