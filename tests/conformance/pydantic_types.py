@@ -89,9 +89,7 @@ def main() -> None:
             command = [arguments.cfgzip, "sample", schema, "--json", "-n", arguments.samples]
             done = subprocess.run(command, capture_output=True, check=False)
             if done.returncode != 0:
-                reason = done.stderr.decode().splitlines()[0]
-                assert reason.startswith("error[unsupported]"), reason
-                print(f"SKIPPED {annotation}, whose schema is refused: {reason}")
+                faults.append(f"{annotation}: {done.stderr.decode().splitlines()[0]}")
             for text in map(json.loads, done.stdout.splitlines()):
                 texts += 1
                 try:

@@ -41,6 +41,8 @@ impl Worker {
                 self.artifact = None;
                 let mut options = CompileOptions::default();
                 (options.grammar.format, options.threads) = (Some(format), threads);
+                // MaskBench has valid instances with undeclared keys.
+                options.grammar.json.extra_keys = cfgzip::ExtraKeys::Allow;
                 let start = Instant::now();
                 let artifact = compile(&Source::new("grammar", text), &self.vocabulary, &options)?;
                 let _matcher = artifact.matcher(&MatcherOptions::default())?;

@@ -94,6 +94,26 @@ def test_a_plain_pydantic_model_gets_its_keys_and_no_others(
         Person.model_validate_json(text)
 
 
+def test_no_argument_is_lost_when_the_required_one_comes_first(
+    model: Any, tokenizer: Any, vocabulary: Vocabulary
+) -> None:
+    class Search(pydantic.BaseModel):
+        limit: int | None = None
+        language: str | None = None
+        query: str
+
+    topics = ["cats", "bread", "trains", "chess", "rain", "jazz", "tea", "bees", "maps", "kites"]
+    prompts = [
+        f'Write these search arguments as JSON: query "{topic}", language "fr", limit {limit}.'
+        for limit, topic in enumerate(topics, 1)
+    ]
+    processor = LogitsProcessor(compile(Search, vocabulary))
+    texts = answers(model, tokenizer, processor, *prompts)
+    assert len(texts) == 10
+    for text in texts:
+        assert sorted(json.loads(text)) == ["language", "limit", "query"], text
+
+
 def test_sampled(model: Any, tokenizer: Any, processor: LogitsProcessor) -> None:
     hot = {"do_sample": True, "temperature": 2.0, "num_return_sequences": 3}
     texts = answers(model, tokenizer, processor, PROMPT, **hot)
