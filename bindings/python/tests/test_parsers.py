@@ -76,7 +76,7 @@ OWN = {
     "now": {"type": "object", "properties": {}},
 }
 EXPONENT = re.compile(r"(?<![\w-])-?[\d.]+[eE][+-]?(\d+)(?![\w-])")
-EMPTY_ELEMENT = re.compile(r"<(\w+)>\]<\]minimax\[>\[</\1>")
+M3 = re.escape("]<]minimax[>[")
 KIMI_ARGUMENT = re.compile(r' type="(\w+)"<\|sep\|>(.*?)<\|close\|>argument', re.DOTALL)
 Reader = Callable[[str], list[tuple[str, str]]]
 pytestmark = pytest.mark.filterwarnings("ignore::cfgzip_rs.GrammarWarning")
@@ -197,6 +197,17 @@ def verdict(read: Reader, schemas: dict[str, Any], text: str) -> str:
     return left[0].message if left else "untyped"
 
 
+def can_be_judged(text: str, tag: str) -> bool:
+    # The parsers read numbers as doubles.
+    if any(int(exponent) > 290 for exponent in EXPONENT.findall(text)):
+        return False
+    # In MiniMax M3's notation, no grammar can close an undeclared key under its own name.
+    opened, closed = (sorted(re.findall(rf"{M3}<{slash}(\w+)[ >]", text)) for slash in ("", "/"))
+    # And an empty element is both the empty string and the empty object, so in a union they guess.
+    is_ambiguous = re.search(rf"<(\w+)>{M3}</\1>", text) and "oneOf" in tag
+    return opened == closed and not is_ambiguous
+
+
 def one_call(style: str, schemas: dict[str, Any], **options: Any) -> str:
     return xgrammar_tag(STYLES[style][0], tool_list(schemas), parallel_tool_calls=False, **options)
 
@@ -208,11 +219,7 @@ def test_our_calls_are_read_back(style: str, tool_sets: list[Any], tokenizer: An
         parsers = readers(style, schemas, tokenizer)
         constraint = Constraint("structural-tag", one_call(style, schemas))
         for text in sample(constraint, max(2 * len(schemas), 100 // len(tool_sets))):
-            # The parsers read numbers as doubles.
-            if any(int(exponent) > 290 for exponent in EXPONENT.findall(text)):
-                continue
-            # An empty element is the empty string and the empty object: in a union, they guess.
-            if EMPTY_ELEMENT.search(text) and "oneOf" in constraint.text:
+            if not can_be_judged(text, constraint.text):
                 continue
             for engine, read in parsers.items():
                 found = verdict(read, schemas, text)
@@ -220,8 +227,6 @@ def test_our_calls_are_read_back(style: str, tool_sets: list[Any], tokenizer: An
                 if found not in ("valid", "untyped"):
                     wrong.append((engine, found, text))
     print(f"{style}: {dict(counts)}")
-    if wrong and style in ("gemma", "minimax_m3_xml"):
-        pytest.xfail("the style allows a spelling that the parsers lose")
     assert wrong == [] and counts["valid"] > 20 * (counts["untyped"] + 2)
 
 

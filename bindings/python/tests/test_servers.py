@@ -96,10 +96,6 @@ def check_tool_calls(server: Server) -> None:
     assert parts[0].name == "lamp"
     jsonschema.validate(json.loads("".join(part.arguments or "" for part in parts)), LAMP)
 
-    broken = {"type": "object", "properties": {"zone": {"type": "string", "pattern": "(a"}}}
-    message = refusal(server, **offering(weather=WEATHER, set_clock=broken, lamp=LAMP))
-    assert "set_clock" in message and "never closed" in message
-
 
 class TestAsItComes:
     @pytest.fixture(scope="class", params=ENGINES)
@@ -144,6 +140,15 @@ class TestAsItComes:
 
     def test_tool_calls_in_json(self, server: Server) -> None:
         check_tool_calls(server)
+
+    def test_a_refusal_names_the_tool(self, server: Server) -> None:
+        broken = {"type": "object", "properties": {"zone": UNENFORCEABLE}}
+        message = refusal(server, **offering(weather=WEATHER, set_clock=broken, lamp=LAMP))
+        assert "set_clock" in message and "backreference" in message
+
+    def test_a_streamed_refusal(self, server: Server) -> None:
+        with pytest.raises(openai.APIError, match="backreference"):
+            list(chat(server).create(**request(**following(UNENFORCEABLE), stream=True)))
 
     def test_sixteen_requests_at_once_beside_a_bad_one(self, server: Server) -> None:
         schemas = [{"enum": [f"a{number}", f"b{number}"]} for number in range(16)]
