@@ -189,7 +189,6 @@ def test_every_family_of_xgrammar_has_a_genuine_call() -> None:
     assert {f"xgrammar/{family}" for family in FAMILIES} <= set(GENUINE)
 
 
-@pytest.mark.xfail(reason="a token spelled through a choice is masked")
 def test_sglangs_regex_for_whisper(compiler: Compiler) -> None:
     constraint = Constraint("regex", WHISPER_AUTODETECT_REGEX, may_spell_special=True)
     assert masked(compiler.submit(constraint).result(), WHISPER) is None
