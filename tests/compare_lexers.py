@@ -108,6 +108,9 @@ def compare_random_grammars(judge: Judge, rng: random.Random, count: int) -> Non
         with longest_match():
             patched = lark.Lark(grammar, parser="lalr")
             expected = [parses(patched, text) for text in texts]
+        # We follow Lark's tables only where they leave some text.
+        if not any(expected):
+            continue
         judge.compare("lark", grammar, texts, expected)
         unchanged += expected == [parses(parser, text) for text in texts]
     print(f"Lark with its own scanner gives the same verdicts for {unchanged} of {count} grammars")
@@ -224,6 +227,7 @@ def compare_extensions(judge: Judge) -> None:
         'start: t "a"\nt[suffix="!"]: /[ab ]*/',
         "start: (t | u)* /[ab!]*/\nt[lazy]: /[ab!]*b!/\nu[lazy]: /[ab!]*aa/",
     ]
+    grammars += ['start: "a" s "b" "!" s /.+/\ns: / */', 'start: s "b" "!" s /[ab!]+/\ns: " "']
     for grammar in grammars:
         compare_with_llguidance(judge, grammar, all_texts("ab !", 5))
 

@@ -4,6 +4,10 @@
 //! one symbol. Its context is every terminal that it has an action for. Conflicts are left alone:
 //! each derivation has its own contexts, so no grammar is refused.
 
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
 use super::network::{Context, Edge, Label, Network, State, Symbol};
 use super::refine::{refine, representatives};
 use super::rivals::Rivals;
@@ -21,14 +25,21 @@ pub(super) fn annotate(
 ) -> Result<Network, Error> {
     let Items { mut states, origins } = Items::new(written, budget)?;
     let (sets, next) = next_terminals(written, &states, &origins, budget)?;
-    for edge in states.iter_mut().flat_map(|state| &mut state.edges) {
-        if let Label::Read(Symbol::Terminal(terminal, context)) = &mut edge.label {
-            let set = next[origins[edge.to as usize].parser_state as usize];
-            context.rivals = rivals.among(set, sets.get(set), Some(*terminal))?;
+    let mut contests = FxHashMap::default();
+    for &set in &next {
+        if let Entry::Vacant(new) = contests.entry(set) {
+            new.insert(rivals.among(sets.get(set))?);
         }
     }
-    let context =
-        Context { rivals: rivals.among(next[0], sets.get(next[0]), None)?, bracketed: false };
+    for edge in states.iter_mut().flat_map(|state| &mut state.edges) {
+        if let Label::Read(Symbol::Terminal(terminal, context)) = &mut edge.label {
+            let (among, letters) =
+                &contests[&next[origins[edge.to as usize].parser_state as usize]];
+            context.rivals = *among;
+            rivals.followers[*terminal as usize].union_with(letters);
+        }
+    }
+    let context = Context { rivals: contests[&next[0]].0, bracketed: false };
 
     let renamed = |edge: &Edge, classes: &[u32]| {
         let label = match edge.label {
@@ -47,6 +58,38 @@ pub(super) fn annotate(
         State { edges, ..states[item] }
     });
     Ok(Network { states: merged.collect(), rules: written.rules.clone(), context })
+}
+
+/// The network with a copy of a rule for each set of terminals that can follow a call to it, so
+/// that the parser pools no uses. `None` for a grammar the size of a programming language.
+pub(super) fn split_uses(written: &Network, budget: &Budget) -> Result<Option<Network>, Error> {
+    const MAX_STATES: usize = 2_000;
+    let nullable = written.nullable(budget)?;
+    let (mut sets, firsts) =
+        Inclusions::of_firsts(written, &nullable).solve(written.states.len(), budget)?;
+    let (mut copies, mut states) = (Interner::default(), Vec::new());
+    copies.intern(&[(0, sets.intern(&[]))]);
+    while states.len() < copies.len() {
+        if copies.len() > MAX_STATES.max(2 * written.states.len()) {
+            return Ok(None);
+        }
+        let (state, follow) = copies.get(states.len() as u32)[0];
+        let mut state = written.state(state).clone();
+        for edge in &mut state.edges {
+            if let Label::Call(callee) = &mut edge.label {
+                let mut next = sets.get(firsts[edge.to as usize]).to_vec();
+                next.extend(sets.get(follow).iter().filter(|_| nullable[edge.to as usize]));
+                budget.spend(10 + next.len())?;
+                next.sort_unstable();
+                next.dedup();
+                *callee = copies.intern(&[(*callee, sets.intern(&next))]);
+            }
+            edge.to = copies.intern(&[(edge.to, follow)]);
+        }
+        budget.spend(5 * state.edges.len())?;
+        states.push(state);
+    }
+    Ok(Some(Network { states, rules: written.rules.clone(), context: written.context }))
 }
 
 struct Origin {
@@ -137,19 +180,7 @@ fn next_terminals(
     let follow = |item: u32| written.states.len() + item as usize;
     let next = |parser_state: u32| follow(items.len() as u32) + parser_state as usize;
     let nullable = written.nullable(budget)?;
-    let (mut includes, mut own) = (Vec::new(), Vec::new());
-    for (state, id) in written.states.iter().zip(0..) {
-        for edge in &state.edges {
-            match edge.label {
-                Label::Read(Symbol::Terminal(terminal, _)) => own.push((id, terminal)),
-                Label::Read(_) => {}
-                Label::Call(callee) => {
-                    includes.push((first(id), first(callee)));
-                    includes.extend(nullable[callee as usize].then(|| (first(id), first(edge.to))));
-                }
-            }
-        }
-    }
+    let Inclusions { mut includes, own } = Inclusions::of_firsts(written, &nullable);
     for ((item, origin), id) in items.iter().zip(origins).zip(0..) {
         let mut goes_on_from = |set: usize, state: u32| {
             includes.push((set, first(state)));
@@ -167,29 +198,67 @@ fn next_terminals(
     }
 
     let count = next(origins[origins.len() - 1].parser_state + 1);
-    let included = Lists::grouped(count, includes.iter().map(|&(set, part)| (set as u32, part)));
-    let own = Lists::grouped(count, own.iter().copied());
-    let mut sets = Interner::default();
-    let mut set_of = vec![sets.intern(&[]); count];
-    budget.spend(10 * includes.len())?;
-    for members in components(count, includes) {
-        let members: Vec<_> = members.map(|member| member as u32).collect();
-        let parts = members.iter().flat_map(|&member| included.get(member));
-        let mut parts: Vec<_> = parts.map(|&part| set_of[part]).filter(|&set| set != 0).collect();
-        parts.sort_unstable();
-        parts.dedup();
-        let mut terminals: Vec<_> = members.iter().flat_map(|&it| own.get(it)).copied().collect();
-        let set = if let ([only], []) = (&parts[..], &terminals[..]) {
-            *only
-        } else {
-            terminals.extend(parts.iter().flat_map(|&part| sets.get(part)));
-            budget.spend(terminals.len())?;
-            budget.check_memory(sets.heap_bytes())?;
-            terminals.sort_unstable();
-            terminals.dedup();
-            sets.intern(&terminals)
-        };
-        members.iter().for_each(|&member| set_of[member as usize] = set);
-    }
+    let (sets, mut set_of) = Inclusions { includes, own }.solve(count, budget)?;
     Ok((sets, set_of.split_off(next(0))))
+}
+
+/// Numbered sets of terminals: which includes which, and the terminals that each has by itself.
+struct Inclusions {
+    includes: Vec<(usize, usize)>,
+    own: Vec<(u32, u32)>,
+}
+
+impl Inclusions {
+    /// The set for each state has the terminals that it can read first.
+    fn of_firsts(written: &Network, nullable: &[bool]) -> Self {
+        let first = |state: u32| state as usize;
+        let (mut includes, mut own) = (Vec::new(), Vec::new());
+        for (state, id) in written.states.iter().zip(0..) {
+            for edge in &state.edges {
+                match edge.label {
+                    Label::Read(Symbol::Terminal(terminal, _)) => own.push((id, terminal)),
+                    Label::Read(_) => {}
+                    Label::Call(callee) => {
+                        includes.push((first(id), first(callee)));
+                        includes
+                            .extend(nullable[callee as usize].then(|| (first(id), first(edge.to))));
+                    }
+                }
+            }
+        }
+        Self { includes, own }
+    }
+
+    /// The distinct sets, and which of them each of `count` numbers stands for.
+    fn solve(self, count: usize, budget: &Budget) -> Result<(Interner<u32>, Vec<u32>), Error> {
+        let Self { includes, own } = self;
+        let included =
+            Lists::grouped(count, includes.iter().map(|&(set, part)| (set as u32, part)));
+        let own = Lists::grouped(count, own.iter().copied());
+        let mut sets = Interner::default();
+        let mut set_of = vec![sets.intern(&[]); count];
+        budget.spend(10 * includes.len())?;
+        for members in components(count, includes) {
+            let members: Vec<_> = members.map(|member| member as u32).collect();
+            let parts = members.iter().flat_map(|&member| included.get(member));
+            let mut parts: Vec<_> =
+                parts.map(|&part| set_of[part]).filter(|&set| set != 0).collect();
+            parts.sort_unstable();
+            parts.dedup();
+            let mut terminals: Vec<_> =
+                members.iter().flat_map(|&it| own.get(it)).copied().collect();
+            let set = if let ([only], []) = (&parts[..], &terminals[..]) {
+                *only
+            } else {
+                terminals.extend(parts.iter().flat_map(|&part| sets.get(part)));
+                budget.spend(terminals.len())?;
+                budget.check_memory(sets.heap_bytes())?;
+                terminals.sort_unstable();
+                terminals.dedup();
+                sets.intern(&terminals)
+            };
+            members.iter().for_each(|&member| set_of[member as usize] = set);
+        }
+        Ok((sets, set_of))
+    }
 }

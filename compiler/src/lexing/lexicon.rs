@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::grammar::ExprId;
+use crate::grammar::{Expr, ExprId, Grammar};
 use crate::options::Lexer;
 use crate::regular::{NodeId, Tree};
 use crate::source::Span;
@@ -72,11 +72,25 @@ impl Lexicon<'_> {
         self.lexer == Lexer::LongestMatch
     }
 
-    /// Whether the lexer may refuse a text that fits the rules.
-    pub fn restricts(&self) -> bool {
-        self.is_longest()
+    /// Whether the lexer may refuse a text that fits the rules, which begin with `start`.
+    pub fn restricts(&self, grammar: &Grammar, start: ExprId) -> bool {
+        // A list of choices has nothing to cut.
+        let is_choices = matches!(grammar.expr(start), &Expr::Rule(rule)
+            if matches!(grammar.expr(grammar.rule(rule).body), Expr::Choice(items)
+                if items.iter().all(|item| self.leaves.contains_key(item))));
+        let has_cuts = !is_choices || self.patterns().any(|(_, pattern)| pattern.ignored);
+        (self.is_longest() && has_cuts)
             || self.line_break.is_some()
             || self.patterns().any(|(_, pattern)| pattern.lazy || pattern.looks_outside)
+    }
+
+    /// Whether Lark itself has terminals of all these kinds.
+    pub(super) fn suits_lark(&self) -> bool {
+        self.terminals.iter().all(|terminal| match &terminal.kind {
+            Kind::Pattern(pattern) => !pattern.lazy && pattern.widths.0 > 0,
+            Kind::Embedded | Kind::Token => false,
+            Kind::Indent | Kind::Dedent => true,
+        })
     }
 
     /// Sorts patterns as Lark tries them.

@@ -56,11 +56,19 @@ pub(crate) fn apply(
     let mut pieces = Pieces::new(grammar, lexicon, budget)?;
     let written = Network::of_rules(&mut pieces, lexicon, budget)?;
     let mut scanner = Scanner::new(pieces, lexicon, source, budget)?;
-    let mut network = contexts::annotate(&written, &mut scanner.rivals, budget)?;
-    if lexicon.line_break.is_some() {
-        network = layout::specialise(&network, lexicon, source, budget)?;
-    }
-    let verdict = findings::find(&network, &mut scanner, source, budget)?;
+    let mut judge = |rules: &Network| {
+        let mut network = contexts::annotate(rules, &mut scanner.rivals, budget)?;
+        if lexicon.line_break.is_some() {
+            network = layout::specialise(&network, lexicon, source, budget)?;
+        }
+        findings::find(&network, &mut scanner, source, budget).map(|verdict| (network, verdict))
+    };
+    // Pooling the uses of a rule serves only Lark's parser, and only if that reads some text.
+    let pooled = lexicon.suits_lark().then(|| judge(&written)).transpose()?;
+    let (network, verdict) = match pooled.filter(|(_, verdict)| !verdict.is_empty) {
+        Some(pooled) => pooled,
+        None => judge(contexts::split_uses(&written, budget)?.as_ref().unwrap_or(&written))?,
+    };
     if verdict.is_empty {
         // With no finding, the rules match nothing as they are written, which a later pass reports.
         scanner.pieces.grammar.define(scanner.pieces.grammar.start, Grammar::NOTHING);

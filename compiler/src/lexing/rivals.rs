@@ -27,8 +27,6 @@ pub(super) struct Rivals<'a> {
     automata: Vec<Option<u32>>,
     /// What can come in every context.
     always: Vec<u32>,
-    /// For each set of next terminals: its rivals, and the letters that it starts with.
-    known: FxHashMap<u32, (u32, FixedBitSet)>,
     rivals: Interner<u32>,
     /// Sets of runs, with their moves and whether a lazy terminal has just matched.
     sets: Interner<u32>,
@@ -67,7 +65,6 @@ impl<'a> Rivals<'a> {
             runs: Runs::new(alphabet, budget),
             automata: vec![None; lexicon.terminals.len()],
             always,
-            known: FxHashMap::default(),
             rivals: Interner::default(),
             sets: Interner::default(),
             moves: Vec::new(),
@@ -127,34 +124,29 @@ impl<'a> Rivals<'a> {
         self.pasts.intern(&next.collect::<Vec<_>>())
     }
 
-    /// Numbers the rivals among the terminals that can come after `previous`: those whose match may
-    /// start with another's. `key` is the same for equal lists.
-    pub fn among(&mut self, key: u32, next: &[u32], previous: Option<u32>) -> Result<u32, Error> {
-        if !self.known.contains_key(&key) {
-            let mut next = [next, &self.always].concat();
-            next.sort_unstable();
-            next.dedup();
-            self.budget.spend(next.len() * (1 + self.runs.alphabet.len() as usize / 64))?;
-            let (mut letters, mut shared) = (FixedBitSet::new(), FixedBitSet::new());
-            let mut of_patterns = FixedBitSet::new();
-            for &terminal in &next {
-                let first = &self.outlines[terminal as usize].first;
-                letters.union_with(first);
-                if self.lexicon.pattern(terminal).is_some() {
-                    shared.union_with(&(&of_patterns & first));
-                    of_patterns.union_with(first);
-                }
+    /// Numbers the rivals among the terminals that can come next: those whose match may start with
+    /// another's. Also returns the letters that can come next.
+    pub fn among(&mut self, next: &[u32]) -> Result<(u32, FixedBitSet), Error> {
+        let mut next = [next, &self.always].concat();
+        next.sort_unstable();
+        next.dedup();
+        self.budget.spend(next.len() * (1 + self.runs.alphabet.len() as usize / 64))?;
+        let (mut letters, mut shared) = (FixedBitSet::new(), FixedBitSet::new());
+        let mut of_patterns = FixedBitSet::new();
+        for &terminal in &next {
+            let first = &self.outlines[terminal as usize].first;
+            letters.union_with(first);
+            if self.lexicon.pattern(terminal).is_some() {
+                shared.union_with(&(&of_patterns & first));
+                of_patterns.union_with(first);
             }
-            next.retain(|&terminal| {
-                self.lexicon.pattern(terminal).is_some()
-                    && !self.outlines[terminal as usize].first.is_disjoint(&shared)
-            });
-            let rivals = self.contested(next)?;
-            self.known.insert(key, (self.rivals.intern(&rivals), letters));
         }
-        let (rivals, letters) = &self.known[&key];
-        previous.inspect(|&previous| self.followers[previous as usize].union_with(letters));
-        Ok(*rivals)
+        next.retain(|&terminal| {
+            self.lexicon.pattern(terminal).is_some()
+                && !self.outlines[terminal as usize].first.is_disjoint(&shared)
+        });
+        let rivals = self.contested(next)?;
+        Ok((self.number(&rivals), letters))
     }
 
     fn is_lazy(&self, terminal: u32) -> bool {

@@ -9,22 +9,10 @@ use super::lexicon::Pattern;
 use super::pieces::Piece;
 use super::rivals::{NONE, TEXT_START};
 use super::runs::ANYTHING;
-use super::scanner::{Outcome, Place, Scanner, Shift, Sides};
+use super::scanner::{Company, Outcome, Place, Scanner, Shift, Sides};
 use crate::dfa::{Dfa, Edge, push_joined};
 use crate::error::Error;
 use crate::intern::Interner;
-
-/// What a terminal is read beside.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Company {
-    /// The rivals' runs.
-    set: u32,
-    sides: Sides,
-}
-
-/// A terminal, whether it is read as the end of a line, its first run, and its company after each
-/// letter that it may start with. Many boundaries have the same.
-pub(super) type ScanKey = (u32, bool, Option<u32>, Vec<Option<Company>>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Walk {

@@ -10,7 +10,6 @@ use super::network::{Context, Symbol};
 use super::pieces::{Piece, Pieces};
 use super::rivals::{Rivals, TEXT_START};
 use super::runs::ANYTHING;
-use super::scan::ScanKey;
 use crate::error::Error;
 use crate::grammar::{ExprId, Grammar};
 use crate::intern::Interner;
@@ -53,6 +52,18 @@ pub(super) struct Outcome<To> {
 
 /// Pieces, and the numbers of the boundaries that they lead to.
 pub(super) type Outcomes = Rc<[Outcome<u32>]>;
+
+/// What a terminal is read beside.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Company {
+    /// The rivals' runs.
+    pub set: u32,
+    pub sides: Sides,
+}
+
+/// A terminal, whether it is read as the end of a line, its first run, and its company after each
+/// letter that it may start with. Many boundaries have the same.
+pub(super) type ScanKey = (u32, bool, Option<u32>, Vec<Option<Company>>);
 
 /// Pieces of ignored text between numbered places.
 type Paths = Vec<(u32, Piece, u32)>;

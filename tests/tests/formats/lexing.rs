@@ -42,6 +42,22 @@ fn the_longest_match_in_context_wins() {
 }
 
 #[test]
+fn uses_are_not_pooled_where_lark_cannot_be_the_reader() {
+    let line = "LINE: /[^\\n]+/\nsp: \" \"";
+    let no_text = format!("start: \"A:\" sp /[0-9]+/ \"!\" sp LINE\n{line}");
+    let embedded = format!("start: %json {{}} | \"A:\" sp \"1\" \"!\" | \"B:\" sp LINE\n{line}");
+    let may_be_empty = "start: \"A:\" sp \"1\" \"!\" sp /.+/\nsp: / */";
+    assert_languages(
+        Lark,
+        &[
+            (&no_text, &["A: 12! x"], &["A: x! x"]),
+            (&embedded, &["A: 1!", "B: 1!"], &["A: 2!"]),
+            (may_be_empty, &["A: 1! x"], &["A: 2! x"]),
+        ],
+    );
+}
+
+#[test]
 fn ties_go_as_in_lark() {
     let start = "start: A \"1\" | B \"2\"";
     assert_languages(

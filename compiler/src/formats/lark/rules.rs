@@ -77,7 +77,7 @@ pub(super) fn lower<'r>(
     let ignored = leaves.ignored;
     let lexicon = leaves.into_lexicon(&reader.tree, context.options.lexer);
     // A lexer reads the ignored text itself, that at the end included.
-    let is_lexed = around.lexed && lexicon.restricts();
+    let is_lexed = around.lexed && lexicon.restricts(&grammar, start);
     let body = if is_lexed { start } else { grammar.sequence([start, ignored]) };
     grammar.start = match *grammar.expr(body) {
         Expr::Rule(rule) => rule,
