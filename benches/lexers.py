@@ -35,8 +35,8 @@ def measure(cfgzip: Path, grammar: Path, document: Path, folder: Path) -> str:
     ids.write_text("".join(f"{token}\n" for token in tokens))
     seconds, steps = {}, {lexer: float("inf") for lexer in LEXERS}
     for lexer in LEXERS:
-        flags = ["--tokenizer", LLAMA3, "--threads", "1", "--lexer", lexer, "-o", folder / lexer]
-        _, seconds[lexer] = run(cfgzip, "compile", grammar, *flags)
+        flags = ["--tokenizer", str(LLAMA3), "--threads", "1", "--lexer", lexer]
+        _, seconds[lexer] = run(cfgzip, "compile", grammar, *flags, "-o", folder / lexer)
     # The two take turns, and each keeps its best round, since other work only adds time.
     for lexer in LEXERS * ROUNDS:
         printed, _ = run(cfgzip, "bench", folder / lexer, "--ids", ids, "--passes", "3", "--json")
