@@ -227,7 +227,7 @@ def compare_extensions(judge: Judge) -> None:
         'start: t "a"\nt[suffix="!"]: /[ab ]*/',
         "start: (t | u)* /[ab!]*/\nt[lazy]: /[ab!]*b!/\nu[lazy]: /[ab!]*aa/",
     ]
-    grammars += ['start: "a" s "b" "!" s /.+/\ns: / */', 'start: s "b" "!" s /[ab!]+/\ns: " "']
+    grammars += ['start: "a" s "b" "!" s /[ab!]+/\ns: / */', 'start: s "b" "!" s /[ab!]+/\ns: " "']
     for grammar in grammars:
         compare_with_llguidance(judge, grammar, all_texts("ab !", 5))
 
