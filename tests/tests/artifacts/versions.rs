@@ -4,14 +4,16 @@ use std::mem::offset_of;
 
 use cfgzip::{Artifact, ErrorKind, Limits, MatcherOptions};
 use cfgzip_runtime::format::{Header, seal};
-use cfgzip_runtime::{LoadError, LoadOptions, Tables};
+use cfgzip_runtime::{LoadError, LoadOptions, OwnedTables, Tables};
 
 use crate::{C_LIKE, SQL, compile, id_of, vocabulary, vocabulary_for};
 
-/// Written once, and never again.
+/// Each is written once, and never again.
 const FORMAT_1: &[u8] = include_bytes!("../../../artifacts/format-1.cfgz");
+const FORMAT_2: &[u8] = include_bytes!("../../../artifacts/format-2.cfgz");
 
 const CHECKSUM: [u8; 8] = [109, 26, 163, 183, 29, 253, 87, 88];
+const CHECKSUM_2: [u8; 8] = [16, 156, 98, 181, 235, 178, 240, 63];
 
 fn with_field(file: &[u8], offset: usize, value: u32) -> Vec<u8> {
     let mut file = file.to_vec();
@@ -57,6 +59,57 @@ fn the_frozen_format_1_artifact_replays() {
             assert_eq!(matcher.accept(token), Ok(true));
         }
         assert!(matcher.is_terminated());
+    }
+}
+
+#[test]
+fn the_bare_runtime_loads_format_1_as_it_is() {
+    let tables = OwnedTables::load(FORMAT_1, &LoadOptions::default()).unwrap();
+    assert!(tables.matcher(&MatcherOptions::default()).unwrap().allows(id_of(b'(')));
+}
+
+/// Its schema, which its manifest holds, has an optional string `a` of two or three `x`, and a
+/// required set `b` of strings of one `x` or `y`. Its ids are the bytes, and then `WORDS`.
+#[test]
+fn the_frozen_format_2_artifact_replays() {
+    const WORDS: [&str; 6] = ["{\"", "\":\"", "\":[\"", "\",\"", "xx", "x\"]"];
+    assert_eq!(
+        FORMAT_2[offset_of!(Header, checksum)..][..8],
+        CHECKSUM_2,
+        "it is never to be rebuilt"
+    );
+    let id = |text: &str| {
+        WORDS
+            .iter()
+            .position(|&it| it == text)
+            .map_or(text.as_bytes()[0].into(), |at| 256 + at as u32)
+    };
+    let steps: [(&str, &[&str]); 13] = [
+        ("{\"", &["{", "{\""]),
+        ("b", &["a", "b"]),
+        ("\":[\"", &["\"", "\":[\""]),
+        ("x", &["x", "y", "x\"]"]),
+        ("\",\"", &["\"", "\",\""]),
+        ("y", &["y"]),
+        ("\"", &["\""]),
+        ("]", &["]"]),
+        (",", &[",", "}"]),
+        ("\"", &["\""]),
+        ("a", &["a"]),
+        ("\":\"", &["\"", "\":\""]),
+        ("xx", &["x", "xx"]),
+    ];
+    for file in [FORMAT_2.to_vec(), with_foreign_tables(FORMAT_2)] {
+        let artifact = Artifact::from_bytes(&file, &Limits::default()).unwrap();
+        let mut matcher = artifact.matcher(&MatcherOptions::default()).unwrap();
+        for (token, allowed) in steps.into_iter().chain([("x", &["\"", "x"][..]), ("\"", &["\""])])
+        {
+            let ids = 0..artifact.tables().vocab_size() as u32;
+            let expected = Vec::from_iter(allowed.iter().map(|text| id(text)));
+            assert_eq!(Vec::from_iter(ids.filter(|&id| matcher.allows(id))), expected, "{token}");
+            assert_eq!(matcher.accept(id(token)), Ok(true));
+        }
+        assert!(matcher.accept_bytes(b"}") == Ok(true) && matcher.is_complete());
     }
 }
 

@@ -200,3 +200,21 @@ fn the_artifact_is_the_same_for_any_number_of_threads() {
     });
     assert!(one == many);
 }
+
+#[test]
+fn many_names_of_other_branches_are_no_reason_to_refuse() {
+    let branch = |at: usize| {
+        let names = ["a", "b", "c"].map(|name| format!("{name}{at}"));
+        let properties = object(names.iter().map(|name| format!(r#""{name}":{{"type":"null"}}"#)));
+        format!(r#"{{"type":"object","properties":{properties},"required":{names:?}}}"#)
+    };
+    let own = r#""a0":null,"b0":null,"c0":null"#;
+    check(
+        &format!(r#"{{"oneOf":[{}]}}"#, Vec::from_iter((0..7).map(branch)).join(",")),
+        &[&format!("{{{own}}}"), &format!(r#"{{{own},"a1":null,"c1":null,"b6":1}}"#)],
+        &[
+            &format!(r#"{{{own},"a1":null,"b1":null,"c1":null}}"#),
+            &format!(r#"{{{own},"a1":null,"c1":null,"b1":null}}"#),
+        ],
+    );
+}

@@ -29,7 +29,7 @@ impl Speller<'_, '_, '_> {
         case: &Case,
         members: &Members,
     ) -> Result<Option<Vec<Case>>, Stop> {
-        let watched = members.free.iter().filter(|member| member.concerns() != 0).count();
+        let watched = members.free.iter().filter(|it| it.concerns() != 0 && !it.is_in_line).count();
         if watched <= FEW_WATCHED {
             return Ok(None);
         }

@@ -10,6 +10,9 @@ use crate::formats::json_schema::algebra::{
 use crate::grammar::{Bounds, ExprId, Grammar, Slots};
 use crate::options::KeyOrder;
 
+/// So many undeclared names that rivals ask about may come in any order among themselves.
+const FEW_UNDECLARED: usize = 4;
+
 /// A set of the shapes that an object's shape excludes, as bits.
 pub(super) type Rivals = u64;
 
@@ -24,6 +27,8 @@ pub(super) struct Member {
     pub required: bool,
     /// Whether the free members after it must wait for it.
     pub is_gate: bool,
+    /// Whether it can no longer come once a later one of its kind has.
+    pub is_in_line: bool,
     pub slot: u32,
     /// What each rival asks of the value.
     pub tests: Vec<TermId>,
@@ -149,6 +154,7 @@ impl Speller<'_, '_, '_> {
             value,
             required,
             is_gate,
+            is_in_line: false,
             slot: 0,
             tests,
             needed_by: 0,
@@ -159,6 +165,13 @@ impl Speller<'_, '_, '_> {
     /// Members whose place is fixed need no register. The others get their slots.
     fn arrange(&self, mut named: Vec<(Member, bool)>, members: &mut Members) {
         named.sort_by_key(|(_, declared)| !declared);
+        let is_foreign =
+            |(it, declared): &(Member, bool)| !declared && !it.required && it.concerns() != 0;
+        if self.key_order != KeyOrder::Any
+            && named.iter().filter(|it| is_foreign(it)).count() > FEW_UNDECLARED
+        {
+            named.iter_mut().for_each(|pair| pair.0.is_in_line = is_foreign(pair));
+        }
         let is_fixed = |(member, declared): &&(Member, bool)| match self.key_order {
             KeyOrder::Declared => *declared,
             _ => member.is_gate,

@@ -144,6 +144,7 @@ impl<'s> Plan<'s> {
             it.member.concerns() & progress.rivals != 0
                 || progress.fewest < self.counted.0
                 || it.member.name.is_none()
+                || it.member.is_in_line
         };
         self.watched.iter().zip(0..).map(|(it, index)| u64::from(matters(it)) << index).sum()
     }
@@ -166,8 +167,15 @@ impl<'s> Plan<'s> {
         mut progress: Progress,
         index: usize,
         member: &Member,
-        ruled_out: Rivals,
+        mut ruled_out: Rivals,
     ) -> Progress {
+        if member.is_in_line {
+            let earlier = self.watched.iter().zip(0..self.bits[index].ilog2());
+            for (it, at) in earlier.filter(|(it, _)| it.member.is_in_line) {
+                ruled_out |= if progress.written >> at & 1 == 0 { it.member.needed_by } else { 0 };
+                progress.written |= 1 << at;
+            }
+        }
         let is_deciding = member.name.is_none();
         if !is_deciding || ruled_out & !member.rules_out != 0 {
             progress.written |= self.bits[index];
