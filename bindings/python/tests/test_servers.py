@@ -80,7 +80,8 @@ def offering(choice: Any = "required", **schemas: Any) -> dict[str, Any]:
         for name, schema in schemas.items()
     ]
     fields = {"tools": tools, "tool_choice": choice, "parallel_tool_calls": False}
-    return {"prompt": "What is the weather in Paris?", **fields}
+    # Some tags let the model go on after its call.
+    return {"prompt": "What is the weather in Paris?", "max_tokens": 120, **fields}
 
 
 def check_tool_calls(server: Server) -> None:
