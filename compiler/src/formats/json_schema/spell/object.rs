@@ -63,8 +63,19 @@ impl Speller<'_, '_, '_> {
 
     /// [`Grammar::NOTHING`] if no choice of members escapes all the rivals and meets the bounds.
     fn all_objects(&mut self, shape: &ObjectShape) -> Result<ExprId, Stop> {
-        let (mut options, mut waiting) =
-            (Vec::new(), vec![Case { shape: shape.clone(), escapes: Vec::new() }]);
+        let whole = Case { shape: shape.clone(), escapes: Vec::new() };
+        match self.case_by_case(&whole) {
+            // Many rivals multiply the cases, and may still be few states.
+            Err(Stop::Unenforceable(Problem::TooManyCases)) => {
+                let members = self.members(&whole)?;
+                self.one_case(shape, members)
+            }
+            spelled => spelled,
+        }
+    }
+
+    fn case_by_case(&mut self, whole: &Case) -> Result<ExprId, Stop> {
+        let (mut options, mut waiting) = (Vec::new(), vec![whole.clone()]);
         while let Some(case) = waiting.pop() {
             let members = self.members(&case)?;
             match self.cases(&case, &members)? {
