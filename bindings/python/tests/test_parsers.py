@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
+from itertools import chain
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -77,6 +78,7 @@ OWN = {
 }
 EXPONENT = re.compile(r"(?<![\w-])-?[\d.]+[eE][+-]?(\d+)(?![\w-])")
 M3 = re.escape("]<]minimax[>[")
+PADDED_SCALAR = re.compile(r">(\s*)(?:true|false|null|-?[\d.]+)(\s*)</parameter>")
 KIMI_ARGUMENT = re.compile(r' type="(\w+)"<\|sep\|>(.*?)<\|close\|>argument', re.DOTALL)
 Reader = Callable[[str], list[tuple[str, str]]]
 pytestmark = pytest.mark.filterwarnings("ignore::cfgzip_rs.GrammarWarning")
@@ -135,8 +137,9 @@ def readers(style: str, schemas: dict[str, Any], tokenizer: Any) -> dict[str, Re
 
 
 def ecma_pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[Exception]:
-    # Libraries differ on the properties of characters that are not assigned.
-    if "\\p{" in pattern and "Cn" in map(unicodedata.category, str(value)):
+    # Releases of Unicode differ on what is an emoji, and on characters that are not assigned.
+    is_new = "\\p{" in pattern and "Cn" in map(unicodedata.category, str(value))
+    if is_new or "Extended_Pictographic" in pattern:
         return
     # Two spellings that pydantic passes on from Python.
     flags = "ui" if pattern.startswith("(?i)") else "u"
@@ -239,6 +242,15 @@ CLOSERS = [
 PIECES = [*CLOSERS, *string.ascii_letters, *string.digits, *" \n{[<>|/=:,.-_+@#*é｜"]
 
 
+def without_formats(schemas: dict[str, Any]) -> dict[str, Any]:
+    """We write what all validators accept of a format, which is less than XGrammar does."""
+
+    def kept(node: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in node.items() if (key, type(value)) != ("format", str)}
+
+    return json.loads(json.dumps(schemas), object_hook=kept)
+
+
 def xgrammar_reads(style: str, schema: Any) -> bool:
     with suppress(RuntimeError):
         return bool(xgrammar.Grammar.from_structural_tag(one_call(style, {"tool": schema})))
@@ -248,10 +260,15 @@ def xgrammar_reads(style: str, schema: Any) -> bool:
 def is_well_formed(text: str) -> bool:
     """False for what XGrammar allows and a parser forgives, but no model is trained to write.
 
-    That is a string that holds its closer, and a value that is not of its stated type. Exponents
-    are left out too, since we allow few of them beside a bound.
+    That is a string that holds its closer, a value that is not of its stated type, and whitespace
+    that makes a parser lose or change a value. Exponents are left out too, since we allow few of
+    them beside a bound.
     """
     if text.count("<cofl:value") != text.count("</cofl:value>") or EXPONENT.search(text):
+        return False
+    if "<tool_call|>" in text and re.search(r"\s,", text):
+        return False
+    if "<parameter=" in text and {*chain(*PADDED_SCALAR.findall(text))} - {"", "\n"}:
         return False
     stated = [(kind, raw) for kind, raw in KIMI_ARGUMENT.findall(text) if kind != "string"]
     try:
@@ -287,7 +304,7 @@ def test_xgrammars_valid_calls_are_accepted(
     style: str, tool_sets: list[Any], tokenizer: Any
 ) -> None:
     refused, count = [], 0
-    for schemas in tool_sets:
+    for schemas in map(without_formats, tool_sets):
         schemas = {name: each for name, each in schemas.items() if xgrammar_reads(style, each)}
         if not schemas:
             continue
