@@ -179,6 +179,7 @@ def test_a_family_agrees_with_xgrammars_builder(family: str) -> None:
 
             text = walk(pieces, of_peer, peer.accept_token, chance)
             if text is not None and not is_their_fault(family, choice, text):
+                text = without_misread_padding(family, text)
                 assert accepts(ours, text), f"{choice} {parallel} {reasoning} {text!r}"
                 calls += "city" in text
 
@@ -194,6 +195,13 @@ def test_a_family_agrees_with_xgrammars_builder(family: str) -> None:
                 assert is_accepted, f"{choice} {parallel} {reasoning} {text!r}"
                 calls += "city" in text
     assert calls >= 20
+
+
+def without_misread_padding(family: str, text: str) -> str:
+    """XGrammar allows whitespace in two places where the engines' parsers misread it."""
+    if family == "gemma_4":
+        return re.sub(r"\s+,", ",", text)
+    return re.sub(r"(<parameter=on>)\s*(true|false)\s*(</parameter>)", r"\1\2\3", text)
 
 
 def is_their_fault(family: str, choice: str, text: str) -> bool:

@@ -64,18 +64,22 @@ impl Speller<'_, '_, '_> {
     /// [`Grammar::NOTHING`] if no choice of members escapes all the rivals and meets the bounds.
     fn all_objects(&mut self, shape: &ObjectShape) -> Result<ExprId, Stop> {
         let whole = Case { shape: shape.clone(), escapes: Vec::new() };
-        match self.case_by_case(&whole) {
+        let members = self.members(&whole)?;
+        match self
+            .cases(&whole, &members)
+            .and_then(|cases| cases.map(|it| self.each_case(it)).transpose())
+        {
+            Ok(Some(spelled)) => Ok(spelled),
             // Many rivals multiply the cases, and may still be few states.
-            Err(Stop::Unenforceable(Problem::TooManyCases)) => {
-                let members = self.members(&whole)?;
+            Ok(None) | Err(Stop::Unenforceable(Problem::TooManyCases)) => {
                 self.one_case(shape, members)
             }
-            spelled => spelled,
+            Err(stop) => Err(stop),
         }
     }
 
-    fn case_by_case(&mut self, whole: &Case) -> Result<ExprId, Stop> {
-        let (mut options, mut waiting) = (Vec::new(), vec![whole.clone()]);
+    fn each_case(&mut self, mut waiting: Vec<Case>) -> Result<ExprId, Stop> {
+        let mut options = Vec::new();
         while let Some(case) = waiting.pop() {
             let members = self.members(&case)?;
             match self.cases(&case, &members)? {
