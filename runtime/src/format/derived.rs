@@ -216,7 +216,7 @@ impl<'a> Derived<'a> {
     }
 
     /// Adds what the branches of `row` give for a register. `scratch` is at least as long as that.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn apply_branches(
         &self,
         row: u32,

@@ -67,6 +67,7 @@ impl Stepper<'_> {
 
     /// Reads the leading bytes that only move a lone head and count characters, with one new frame
     /// for all of them. Returns the position there, unless there are none.
+    #[inline(never)]
     pub(super) fn run_in_frame(
         &mut self,
         [mut state, mut frame]: Pair,
@@ -113,6 +114,7 @@ impl Stepper<'_> {
 
     /// Joins the heads in `group`, which are in one state, where their registers allow it. Writes
     /// those that are left from `first` on, and returns their end.
+    #[inline(never)]
     pub(super) fn join_frames(
         &mut self,
         group: core::ops::Range<usize>,

@@ -86,6 +86,7 @@ pub(super) fn used_up_bytes(records: &[u32], item: u32) -> impl Iterator<Item = 
 
 impl Stepper<'_> {
     /// The frame after `symbol` has led to `to`, unless that leaves only earlier items.
+    #[inline(never)]
     pub(super) fn extend_item(
         &mut self,
         frame: u32,

@@ -54,7 +54,7 @@ impl Layout {
             ..self.history_len + self.mask_words + MEMO_WORDS + self.refused_words.min(1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn split<'s>(
         &self,
         tables: &'s Tables<'s>,

@@ -74,7 +74,9 @@ impl<'m> Mask<'m> {
             padding.fill(0);
         }
         self.tables.expander.expand(self.classes, bases, out);
-        out.iter_mut().zip(self.refused).for_each(|(word, refused)| *word &= !refused);
+        if !self.refused.is_empty() {
+            out.iter_mut().zip(self.refused).for_each(|(word, refused)| *word &= !refused);
+        }
         let write = if self.complete { bits::insert } else { bits::remove };
         self.stop_ids.iter().for_each(|&id| write(out, id));
         Ok(())

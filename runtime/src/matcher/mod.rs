@@ -291,7 +291,7 @@ impl<M: Memory> Matcher<M> {
         store::pairs(self.records(), position)
     }
 
-    #[inline]
+    #[inline(always)]
     fn parts(&mut self) -> (Parts<'_>, &[u32]) {
         let (tables, buffer) = self.memory.split();
         let Progress { layout, used, max_work, mask_stops, .. } = &mut self.progress;
@@ -299,7 +299,7 @@ impl<M: Memory> Matcher<M> {
     }
 
     /// The mask, and the memo of bases to expand it with.
-    #[inline]
+    #[inline(always)]
     fn mask_at_cursor(&mut self) -> Result<(Mask<'_>, &mut [u32]), MatchError> {
         if self.progress.names_a_stop {
             self.sift_stops()?;
@@ -319,7 +319,10 @@ impl<M: Memory> Matcher<M> {
             self.progress.cursor = if complete { TERMINATED } else { DEAD };
             return Ok(complete);
         }
-        self.advance(|stepper, position| stepper.read_token(position, token))
+        self.advance(
+            #[inline(always)]
+            |stepper, position| stepper.read_token(position, token),
+        )
     }
 
     fn read_byte(&mut self, byte: u8) -> Result<bool, MatchError> {
@@ -337,7 +340,7 @@ impl<M: Memory> Matcher<M> {
     }
 
     /// Where `read` leads from the cursor, making room as needed.
-    #[inline]
+    #[inline(always)]
     fn after_cursor(
         &mut self,
         read: impl Fn(&mut Stepper<'_>, u32) -> Result<u32, Halt>,

@@ -21,6 +21,8 @@ pub(super) fn words(tables: &Tables<'_>) -> usize {
 
 impl<M: Memory> Matcher<M> {
     /// Finds them at the cursor, and tells whether there are any.
+    #[cold]
+    #[inline(never)]
     pub(super) fn find_repeats(&mut self) -> Result<bool, MatchError> {
         if self.parts().0.refused[POSITION] != self.progress.cursor {
             if self.mark_suspects() {

@@ -120,6 +120,7 @@ pub(super) struct Stepper<'s> {
 
 impl Stepper<'_> {
     /// A token is read as its bytes or as its letter, and the result is the union.
+    #[inline(always)]
     pub fn read_token(&mut self, position: u32, token: u32) -> Result<u32, Halt> {
         let class = self.tables.class_of(token).unwrap_or(0);
         let spellings = &self.tables.core.spellings;
@@ -130,6 +131,16 @@ impl Stepper<'_> {
         }
         let bytes =
             if as_its_class { self.tables.core.bytes_of(class) } else { spellings.of(token) };
+        self.read_anew(key, class, bytes)
+    }
+
+    #[inline(never)]
+    fn read_anew(
+        &mut self,
+        key @ [position, _]: Pair,
+        class: u32,
+        bytes: &[u8],
+    ) -> Result<u32, Halt> {
         let mut next = if bytes.is_empty() { DEAD } else { self.read_bytes(position, bytes)? };
         let letter = self.tables.core.classes[class as usize].letter;
         if letter != NO_LETTER {
