@@ -24,10 +24,17 @@ pub fn widened<T>(work: impl FnOnce() -> T) -> T {
 /// Starts to bring `item` into the cache, without waiting for it. Stable Rust can do that only on
 /// x86-64.
 #[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(crate) fn prefetch<T: ?Sized>(item: &T) {
+    prefetch_start(item, size_of_val(item));
+}
+
+/// The same for the first `bytes` of it.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch_start<T: ?Sized>(item: &T, bytes: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(item)).step_by(64) {
+    // An item that starts inside a line can reach into one more. A small one seldom does.
+    for offset in (0..bytes).step_by(64).chain((bytes > 16).then(|| bytes - 1)) {
         use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         let line = core::ptr::from_ref(item).cast::<i8>().wrapping_add(offset);
         // SAFETY: every x86-64 has SSE, and a prefetch changes nothing but the caches.

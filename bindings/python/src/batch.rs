@@ -9,6 +9,9 @@ use crate::bitmask::Bitmasks;
 use crate::errors;
 use crate::matcher::{self, Matcher};
 
+/// What fewer rows read stays in the processor's nearer caches.
+const WORTH_PREFETCHING: usize = 48;
+
 /// The rows of a batch. None stands for a row without a grammar.
 pub(crate) type Matchers<'py> = Vec<Option<Bound<'py, Matcher>>>;
 
@@ -55,8 +58,11 @@ pub(crate) fn fill_bitmasks(
                     None => bitmasks.row(bitmasks.check(row, 0)?).fill(u32::MAX),
                 }
             }
+            let is_large = live.len() >= WORTH_PREFETCHING;
             for group in live.chunks_mut(OwnedMatcher::PREFETCH_ROWS) {
-                OwnedMatcher::prefetch_bitmasks(group);
+                if is_large {
+                    OwnedMatcher::prefetch_bitmasks(group);
+                }
                 for (matcher, (index, row)) in group {
                     let row = bitmasks.check(*row, matcher.tables().bitmask_words())?;
                     matcher.fill_bitmask(bitmasks.row(row)).map_err(errors::matching_at(*index))?;
@@ -84,8 +90,11 @@ pub(crate) fn accept_tokens(
             .filter_map(|(index, (matcher, token))| Some((index, (&mut matcher?.inner, token))))
             .unzip();
         let mut proposals = Vec::with_capacity(live.len());
+        let is_large = live.len() >= WORTH_PREFETCHING;
         for group in live.chunks_mut(OwnedMatcher::PREFETCH_ROWS) {
-            OwnedMatcher::prefetch_accepts(group);
+            if is_large {
+                OwnedMatcher::prefetch_accepts(group);
+            }
             for (matcher, token) in group {
                 let index = indices[proposals.len()];
                 proposals.push(matcher.propose(*token).map_err(errors::matching_at(index))?);

@@ -127,6 +127,8 @@ def test_a_mixed_batch_gives_what_its_rows_give_alone(seed: int) -> None:
     options: list[Any] = [{}, {"rollback_window": 0}, {"max_tokens": 50}, {"stop_ids": [X]}]
     alone = [it.matcher(**given) for it in artifacts[:3] + artifacts[4:7] for given in options]
     alone += [artifacts[3].matcher(), artifacts[7].matcher()]
+    # Only a large batch fetches ahead.
+    alone += [matcher.copy() for matcher in alone]
     batch: list[Any] = [row for matcher in alone for row in (matcher.copy(), None)]
     rows = matrix(len(batch), artifacts[0].bitmask_words)
     for _ in range(60):

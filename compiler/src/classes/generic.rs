@@ -17,7 +17,7 @@ const LARGE_GROUP: u32 = 400;
 /// One for each bit of [`Groups::in_bases`].
 const MAX_BASES: usize = 64;
 /// A mask that is fewer flips than this from a base needs none of its own.
-const MIN_BASE_DISTANCE: usize = 250;
+const MIN_BASE_DISTANCE: usize = 100;
 
 /// `modules` are those of each [`Generic`] in `automaton`.
 pub(crate) fn find_groups(

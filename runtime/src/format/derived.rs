@@ -178,9 +178,34 @@ impl<'a> Derived<'a> {
     /// Fetches what applying `row` reads first.
     #[inline]
     pub(crate) fn prefetch_row(&self, row: u32) {
-        prefetch(&self.rows[row as usize]);
+        prefetch(&self.rows[row as usize..][..2]);
         self.includes.get(row as usize).map(prefetch);
         self.branches.starts.get(row as usize).map(prefetch);
+    }
+
+    /// Fetches what it reads next.
+    #[inline]
+    pub(crate) fn prefetch_sets(&self, row: u32) {
+        let (sets, blocks) = self.row(row);
+        prefetch(&sets[0]);
+        blocks.first().map(prefetch);
+        self.branches.of(row).first().map(prefetch);
+        if let Some(&part @ 1..) = self.includes.get(row as usize) {
+            prefetch(&self.rows[part as usize]);
+        }
+    }
+
+    /// Fetches what it reads after that.
+    #[inline]
+    pub(crate) fn prefetch_items(&self, row: u32) {
+        self.words.get(self.row(row).0[0].start as usize).map(prefetch);
+        if let Some(branch) = self.branches.of(row).first() {
+            self.branches.tests.get(branch.number as usize).map(prefetch);
+            prefetch(&self.rows[branch.row as usize]);
+        }
+        if let Some(&part @ 1..) = self.includes.get(row as usize) {
+            prefetch(&self.row(part).0[0]);
+        }
     }
 
     #[inline]

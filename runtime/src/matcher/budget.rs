@@ -5,6 +5,7 @@
 //! is read for real.
 
 use super::distances::{Distances, NEVER};
+use super::fill::Expandable;
 use super::layout::{Parts, REFUSED_HEADER};
 use super::need::Reading;
 use super::step::{Halt, Stepper};
@@ -47,7 +48,10 @@ impl<M: Memory> Matcher<M> {
     pub fn tokens_to_finish(&mut self) -> Result<usize, MatchError> {
         let Self { memory, progress } = self;
         if memory.split_with_distances().2.is_empty() {
-            memory.find_distances(progress.stops.ids(), progress.layout.len_for(progress.used))?;
+            memory.find_distances(
+                progress.stops.ids(),
+                progress.layout.len_for(progress.used.records),
+            )?;
         }
         self.rewind();
         match self.need_after(|_, position| Ok(position), Reading::Exact)? {
@@ -169,7 +173,8 @@ impl<M: Memory> Matcher<M> {
         }
         let cursor = self.progress.cursor;
         self.parts().0.stepper.covers.set([cursor.0, WORST], worst);
-        if !self.tables().core.spellings.is_empty() && !self.narrowed_mask(narrowing).0.allows_any()
+        if !self.tables().core.spellings.is_empty()
+            && !self.narrowed_mask(narrowing).mask.allows_any()
         {
             self.allow_single_tokens(left)?;
             narrowing.has_refused = true;
@@ -227,17 +232,19 @@ impl<M: Memory> Matcher<M> {
         Ok(())
     }
 
-    /// The mask that [`narrow`](Self::narrow) wrote, and the memo of bases.
-    pub(super) fn narrowed_mask(&mut self, narrowing: Narrowing) -> (mask::Mask<'_>, &mut [u32]) {
+    /// The mask that [`narrow`](Self::narrow) wrote.
+    pub(super) fn narrowed_mask(&mut self, narrowing: Narrowing) -> Expandable<'_> {
         let complete = store::is_complete(self.records(), self.progress.cursor);
         if complete {
             // The class of a stop id that the grammar names may be gone, and that id ends the text.
             self.progress.mask_stops = self.progress.stops;
         }
-        let (Parts { narrowed, refused, bases, stepper, .. }, stop_ids) = self.parts();
+        let (Parts { narrowed, refused, patches, visits, stepper, .. }, stop_ids) = self.parts();
         let classes = &narrowed[..stepper.tables.class_words()];
         let mask = mask::Mask::new(stepper.tables, classes, stop_ids, complete);
-        (if narrowing.has_refused { mask.without(&refused[REFUSED_HEADER..]) } else { mask }, bases)
+        let mask =
+            if narrowing.has_refused { mask.without(&refused[REFUSED_HEADER..]) } else { mask };
+        Expandable { mask, patches, visits }
     }
 
     pub(super) fn forget_narrowed(&mut self) {

@@ -1,79 +1,186 @@
-//! How a matcher's buffer is divided: history, caches, records, and the lists of one step.
+//! How a matcher's buffer is divided: history, scratch, caches, records, and the lists of one step.
 //!
-//! The records start at a fixed place, so the buffer can grow at its end.
+//! Records are named by their offsets among the records, so the buffer can grow at its end, and the
+//! caches before them can be made larger.
+
+use core::ops::Range;
+
+use bytemuck::cast_slice_mut;
 
 use super::MatcherOptions;
-use super::mask::cache_len;
-use super::step::{COVER_SLOTS, List, Memo, STEP_SLOTS, Stepper};
-use super::store::{INDEX_SLOTS, PositionId, Store};
+use super::mask::MaskCache;
+use super::patches::{PATCH_WORDS, Patches};
+use super::step::{List, Memo, Stepper};
+use super::store::{PositionId, Store};
+use super::visits::{VISIT_WORDS, Visits};
 use crate::tables::Tables;
 
 /// The least room for records and lists that a matcher starts with.
 const MIN_ROOM: usize = 256;
-/// The bases of recent masks.
-const BASE_SLOTS: usize = 256;
+/// Room for a few hundred levels of nesting.
+pub(super) const DEFAULT_ROOM: usize = 1 << 14;
 /// The words before the token bitmask of the refused tokens.
 pub(super) const REFUSED_HEADER: usize = 2;
-const MEMO_WORDS: usize = 3 * (STEP_SLOTS + COVER_SLOTS);
+
+/// The sizes of the caches. Each number of slots is a power of two.
+#[derive(Debug, PartialEq)]
+struct Caches {
+    visits: usize,
+    masks: usize,
+    steps: usize,
+    covers: usize,
+    records: usize,
+    patches: usize,
+    bases: usize,
+    /// The words for flips. Those for the patches' classes come on top.
+    flips: usize,
+}
+
+/// Enough for a short text. The matchers of a batch then crowd less out of the processor's caches.
+static SMALL: Caches = Caches {
+    visits: 256,
+    masks: 8,
+    steps: 128,
+    covers: 32,
+    records: 256,
+    patches: 32,
+    bases: 32,
+    flips: 1536,
+};
+static LARGE: Caches = Caches {
+    visits: 512,
+    masks: 64,
+    steps: 1024,
+    covers: 256,
+    records: 2048,
+    patches: 64,
+    bases: 256,
+    flips: 4096,
+};
+
+#[inline(always)]
+pub(super) fn slot_among(slots: usize, hash: usize) -> usize {
+    debug_assert!(slots.is_power_of_two());
+    hash & slots.wrapping_sub(1)
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
     /// The positions that can be rolled back to: a ring.
-    pub history_len: usize,
-    mask_words: usize,
-    refused_words: usize,
-    scratch_words: usize,
-    /// A class mask, and a set of classes.
-    budget_words: usize,
+    history_len: usize,
+    caches: &'static Caches,
+    fixed_len: usize,
+    class_words: u32,
+    refused_words: u32,
+    scratch_words: u32,
+    has_budget: bool,
     pub has_parts: bool,
+}
+
+/// The words that have been handed out.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Used {
+    pub records: usize,
+    pub patches: u32,
 }
 
 pub(super) struct Parts<'s> {
     pub history: &'s mut [PositionId],
-    pub bases: &'s mut [u32],
-    pub masks: &'s mut [u32],
+    pub visits: Visits<'s>,
+    pub patches: Patches<'s>,
+    pub masks: MaskCache<'s>,
     pub refused: &'s mut [u32],
     pub narrowed: &'s mut [u32],
     pub stepper: Stepper<'s>,
 }
 
 impl Layout {
+    /// With small caches.
     pub fn new(tables: &Tables<'_>, options: &MatcherOptions<'_>) -> Self {
-        Self {
+        let layout = Self {
             history_len: options.rollback_window,
-            mask_words: cache_len(tables),
+            caches: &SMALL,
+            fixed_len: 0,
+            class_words: tables.class_words() as u32,
             refused_words: match tables.core.spellings.is_empty() {
                 true => 0,
-                false => REFUSED_HEADER + tables.bitmask_words(),
+                false => (REFUSED_HEADER + tables.bitmask_words()) as u32,
             },
-            scratch_words: 2 * tables.core.automaton.registers.widest(),
-            budget_words: options.max_tokens.map_or(0, |_| 2 * tables.class_words()),
+            scratch_words: 2 * tables.core.automaton.registers.widest() as u32,
+            has_budget: options.max_tokens.is_some(),
             has_parts: tables.core.automaton.registers.has_parts(),
-        }
+        };
+        layout.with_caches(&SMALL)
+    }
+
+    fn with_caches(self, caches: &'static Caches) -> Self {
+        let layout = Self { caches, ..self };
+        let lens = layout.scratch_lens().into_iter().chain(layout.cache_lens());
+        Self { fixed_len: self.history_len.saturating_add(lens.sum()), ..layout }
+    }
+
+    pub fn with_large_caches(self) -> Self {
+        self.with_caches(&LARGE)
+    }
+
+    /// The same with large caches, if those are not there yet and leave `used` words of records ample
+    /// room in a buffer of `len`.
+    pub fn enlarged(self, len: usize, used: usize) -> Option<Self> {
+        let large = self.with_large_caches();
+        let room = len.saturating_sub(large.fixed_len);
+        (*self.caches == SMALL && room >= DEFAULT_ROOM && room / 4 >= used).then_some(large)
+    }
+
+    /// Of the refused tokens, of a register, and under a budget of a class mask and a set of classes.
+    #[inline(always)]
+    fn scratch_lens(&self) -> [usize; 3] {
+        let narrowed = 2 * self.class_words * u32::from(self.has_budget);
+        [self.refused_words, self.scratch_words, narrowed].map(|len| len as usize)
+    }
+
+    /// Those that name records come first.
+    #[inline(always)]
+    fn cache_lens(&self) -> [usize; 8] {
+        let Caches { visits, masks, steps, covers, records, patches, bases, flips } = *self.caches;
+        let class_words = self.class_words as usize;
+        [
+            visits * VISIT_WORDS,
+            3 * steps,
+            masks * (1 + class_words),
+            3 * covers,
+            records,
+            patches * PATCH_WORDS,
+            bases,
+            flips + patches * class_words,
+        ]
     }
 
     /// The words before the records.
     #[inline]
     pub fn fixed_len(&self) -> usize {
-        let caches = self.mask_words + MEMO_WORDS + self.refused_words + INDEX_SLOTS + BASE_SLOTS;
-        self.history_len.saturating_add(caches + self.scratch_words + self.budget_words)
+        self.fixed_len
     }
 
     /// The words of a buffer that holds `used` words of records, and a little more.
     pub fn len_for(&self, used: usize) -> usize {
-        self.fixed_len().saturating_add(used + used / 4 + MIN_ROOM)
+        self.fixed_len.saturating_add(used + used / 4 + MIN_ROOM)
     }
 
     #[inline(always)]
     pub fn history<'s>(&self, buffer: &'s mut [u32]) -> &'s mut [PositionId] {
-        bytemuck::cast_slice_mut(&mut buffer[..self.history_len])
+        cast_slice_mut(&mut buffer[..self.history_len])
     }
 
-    /// The words whose contents name records, and that must be zeroed when those move.
-    pub fn caches(&self) -> core::ops::Range<usize> {
+    /// Zeroed, they are empty.
+    pub fn caches(&self) -> Range<usize> {
+        self.fixed_len - self.cache_lens().iter().sum::<usize>()..self.fixed_len
+    }
+
+    /// Empties the caches that name positions, whose records are about to move.
+    pub fn forget_positions(&self, buffer: &mut [u32]) {
+        buffer[self.caches()][..self.cache_lens()[..4].iter().sum()].fill(0);
         // The first word of the refused tokens is their position.
-        self.history_len
-            ..self.history_len + self.mask_words + MEMO_WORDS + self.refused_words.min(1)
+        buffer[self.history_len..][..self.refused_words.min(1) as usize].fill(0);
     }
 
     #[inline(always)]
@@ -81,34 +188,29 @@ impl Layout {
         &self,
         tables: &'s Tables<'s>,
         buffer: &'s mut [u32],
-        used: &'s mut usize,
+        used: &'s mut Used,
         work_left: u64,
     ) -> Parts<'s> {
-        let (history, rest) = buffer.split_at_mut(self.history_len);
-        let (masks, rest) = rest.split_at_mut(self.mask_words);
-        let (memos, rest) = rest.split_at_mut(MEMO_WORDS);
-        let (steps, covers) = memos.split_at_mut(3 * STEP_SLOTS);
-        let (refused, rest) = rest.split_at_mut(self.refused_words);
-        let (scratch, rest) = rest.split_at_mut(self.scratch_words);
-        let (narrowed, rest) = rest.split_at_mut(self.budget_words);
-        let (index, rest) = rest.split_at_mut(INDEX_SLOTS);
-        let (bases, room) = rest.split_at_mut(BASE_SLOTS);
+        let (fixed, room) = buffer.split_at_mut(self.fixed_len);
+        let ([history], rest) = cut(fixed, [self.history_len]);
+        let ([refused, scratch, narrowed], rest) = cut(rest, self.scratch_lens());
+        let ([visits, steps, masks, covers, index, patches, bases, flips], _) =
+            cut(rest, self.cache_lens());
         let list_len = room.len() / 16;
         let (words, lists) = room.split_at_mut(room.len() - 3 * list_len);
-        let (heads, lists) = lists.split_at_mut(list_len);
-        let (edges, calls) = lists.split_at_mut(list_len);
+        let ([heads, edges], calls) = cut(lists, [list_len; 2]);
         let stepper = Stepper {
             tables,
             store: Store {
                 words,
-                used,
-                index: exactly(bytemuck::cast_slice_mut(index)),
+                used: &mut used.records,
+                index: cast_slice_mut(index),
                 scratch: scratch.as_chunks_mut().0,
-                has_budget: self.budget_words > 0,
+                has_budget: self.has_budget,
                 has_parts: self.has_parts,
             },
-            steps: Memo(exactly(steps.as_chunks_mut().0)),
-            covers: Memo(exactly(covers.as_chunks_mut().0)),
+            steps: Memo(steps.as_chunks_mut().0),
+            covers: Memo(covers.as_chunks_mut().0),
             heads: List::new(heads),
             edges: List::new(edges),
             calls: List::new(calls),
@@ -117,9 +219,15 @@ impl Layout {
             depends_on_now: false,
         };
         Parts {
-            history: bytemuck::cast_slice_mut(history),
-            bases,
-            masks,
+            history: cast_slice_mut(history),
+            visits: Visits(cast_slice_mut(visits.as_chunks_mut::<VISIT_WORDS>().0)),
+            patches: Patches {
+                index: cast_slice_mut(patches.as_chunks_mut::<PATCH_WORDS>().0),
+                bases,
+                words: flips,
+                used: &mut used.patches,
+            },
+            masks: MaskCache { words: masks, slots: self.caches.masks },
             refused,
             narrowed,
             stepper,
@@ -127,7 +235,14 @@ impl Layout {
     }
 }
 
-#[inline]
-fn exactly<T, const N: usize>(slice: &mut [T]) -> &mut [T; N] {
-    slice.try_into().expect("the piece was cut to this length")
+/// Pieces of these lengths, and the rest. It cannot panic, so a piece that is not used costs nothing.
+#[inline(always)]
+fn cut<const N: usize>(mut rest: &mut [u32], lens: [usize; N]) -> ([&mut [u32]; N], &mut [u32]) {
+    let mut pieces = [(); N].map(|()| Default::default());
+    for (piece, len) in pieces.iter_mut().zip(lens) {
+        debug_assert!(len <= rest.len());
+        let len = len.min(rest.len());
+        (*piece, rest) = rest.split_at_mut(len);
+    }
+    (pieces, rest)
 }

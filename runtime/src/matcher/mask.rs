@@ -1,6 +1,7 @@
 //! What a matcher allows at one position.
 
-use super::store::{Pair, PositionId, Store};
+use super::layout::slot_among;
+use super::store::{Pair, PositionId, Store, hash};
 use crate::tables::Tables;
 use crate::{MatchError, bits, cpu};
 
@@ -70,34 +71,28 @@ impl<'m> Mask<'m> {
     /// Writes the standard token bitmask: lowest bit first, 1 for allowed. `out` may be wider than
     /// [`Tables::bitmask_words`]; the ids past the vocabulary are masked.
     pub fn fill_bitmask(&self, out: &mut [u32]) -> Result<(), MatchError> {
-        self.fill_with(&mut [0], out)
+        self.fill_by(out, |out| self.tables.expander.expand(self.classes, out))
     }
 
-    /// `bases` remembers the bases of recent masks.
-    #[inline]
-    pub(super) fn fill_with(&self, bases: &mut [u32], out: &mut [u32]) -> Result<(), MatchError> {
-        let needed = self.tables.bitmask_words();
-        let (out, padding) =
-            out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
-        // Most rows have none, and filling nothing still costs a call.
-        if !padding.is_empty() {
-            padding.fill(0);
-        }
-        self.tables.expander.expand(self.classes, bases, out);
-        if !self.refused.is_empty() {
+    /// `expand` writes the members of the classes.
+    #[inline(always)]
+    pub(super) fn fill_by(
+        &self,
+        out: &mut [u32],
+        expand: impl FnOnce(&mut [u32]),
+    ) -> Result<(), MatchError> {
+        fill_row(self.tables, self.stop_ids, self.complete, out, |out| {
+            expand(out);
             out.iter_mut().zip(self.refused).for_each(|(word, refused)| *word &= !refused);
-        }
-        let write = if self.complete { bits::insert } else { bits::remove };
-        self.stop_ids.iter().for_each(|&id| write(out, id));
-        Ok(())
+        })
     }
 
     #[inline(always)]
-    pub(super) fn unless_empty(self, has_live_stop: bool) -> Result<Self, MatchError> {
+    pub(super) fn check_not_empty(&self, has_live_stop: bool) -> Result<(), MatchError> {
         // No class is empty, so one is enough unless some members do not count.
         let all_count = !has_live_stop && self.refused.is_empty();
         let has_text = all_count && self.classes.iter().any(|&word| word != 0);
-        if has_text || self.allows_any() { Ok(self) } else { Err(MatchError::DeadEnd) }
+        if has_text || self.allows_any() { Ok(()) } else { Err(MatchError::DeadEnd) }
     }
 
     #[inline(never)]
@@ -109,24 +104,47 @@ impl<'m> Mask<'m> {
     }
 }
 
-/// The masks of recent positions. A slot is a position and its class mask.
-const MASK_SLOTS: usize = 64;
-
-pub(super) fn cache_len(tables: &Tables<'_>) -> usize {
-    MASK_SLOTS * (1 + tables.class_words())
+/// Writes a whole row, in which `write_text` decides the ids of the vocabulary that are no stop ids.
+#[inline(always)]
+pub(super) fn fill_row(
+    tables: &Tables<'_>,
+    stop_ids: &[u32],
+    complete: bool,
+    out: &mut [u32],
+    write_text: impl FnOnce(&mut [u32]),
+) -> Result<(), MatchError> {
+    let needed = tables.bitmask_words();
+    let (out, padding) =
+        out.split_at_mut_checked(needed).ok_or(MatchError::BufferTooShort { needed })?;
+    // Most rows have none, and filling nothing still costs a call.
+    if !padding.is_empty() {
+        padding.fill(0);
+    }
+    write_text(out);
+    let write = if complete { bits::insert } else { bits::remove };
+    stop_ids.iter().for_each(|&id| write(out, id));
+    Ok(())
 }
 
-/// The slot of the cache that the mask at `position` goes to: whose it has now, and its classes.
-#[inline(always)]
-pub(super) fn slot_of<'m>(
-    tables: &Tables<'_>,
-    cache: &'m mut [u32],
-    position: PositionId,
-) -> (&'m mut PositionId, &'m mut [u32]) {
-    let len = 1 + tables.class_words();
-    let slot = super::store::hash(0, &[[position.0, 0]]) % MASK_SLOTS;
-    let (key, classes) = cache[slot * len..][..len].split_at_mut(1);
-    (bytemuck::cast_mut(&mut key[0]), classes)
+/// The class masks of recent positions. A slot is a position and its classes.
+pub(super) struct MaskCache<'m> {
+    pub words: &'m mut [u32],
+    pub slots: usize,
+}
+
+impl<'m> MaskCache<'m> {
+    /// The slot that the mask at `position` goes to: whose it has now, and its classes.
+    #[inline(always)]
+    pub fn slot(
+        self,
+        tables: &Tables<'_>,
+        position: PositionId,
+    ) -> (&'m mut PositionId, &'m mut [u32]) {
+        let len = 1 + tables.class_words();
+        let slot = slot_among(self.slots, hash(0, &[[position.0, 0]]));
+        let (key, classes) = self.words[slot * len..][..len].split_at_mut(1);
+        (bytemuck::cast_mut(&mut key[0]), classes)
+    }
 }
 
 /// The union of each head's row, applied to what holds of the stacks below it. So the cost does
@@ -135,11 +153,11 @@ pub(super) fn slot_of<'m>(
 pub(super) fn mask_at<'m>(
     tables: &'m Tables<'m>,
     store: &mut Store<'_>,
-    cache: &'m mut [u32],
+    cache: MaskCache<'m>,
     stop_ids: &'m [u32],
     position: PositionId,
 ) -> Mask<'m> {
-    let (key, classes) = slot_of(tables, cache, position);
+    let (key, classes) = cache.slot(tables, position);
     if *key != position {
         cpu::widened(
             #[inline(always)]

@@ -2,6 +2,7 @@
 
 mod budget;
 pub(crate) mod distances;
+mod fill;
 mod forced;
 mod frames;
 mod items;
@@ -11,15 +12,19 @@ mod mask;
 pub(crate) mod memory;
 mod need;
 mod parts;
+mod patches;
 mod prefetch;
 mod proposal;
 mod repeats;
+mod room;
 mod step;
 mod stops;
 mod store;
+mod visits;
 
 use budget::Budget;
-use layout::{Layout, Parts, REFUSED_HEADER};
+use fill::Expandable;
+use layout::{DEFAULT_ROOM, Layout, Parts, REFUSED_HEADER, Used};
 pub use mask::Mask;
 pub use memory::{Borrowed, Memory};
 use proposal::Proposal;
@@ -32,8 +37,6 @@ use crate::{MatchError, bits};
 
 /// Records are named by their offsets, in 32 bits with a few values to spare.
 pub(crate) const MAX_BUFFER_WORDS: usize = 1 << 30;
-/// Room for a few hundred levels of nesting.
-const DEFAULT_ROOM: usize = 1 << 14;
 /// Room for some thousands of bytes of distinct items.
 const ITEM_ROOM: usize = 1 << 17;
 
@@ -72,24 +75,25 @@ impl Default for MatcherOptions<'_> {
 /// A call that refuses or fails leaves the matcher as it was. Queries take `&mut self` because
 /// they use the matcher's buffer.
 #[derive(Clone)]
+#[repr(C)]
 pub struct Matcher<M: Memory> {
     memory: M,
     progress: Progress,
 }
 
-/// All of a matcher that is not in its buffer.
+/// All of a matcher that is not in its buffer. Most steps read no further than the first stop ids.
 #[derive(Clone, Copy)]
+#[repr(C)]
 struct Progress {
     layout: Layout,
-    stops: Stops,
-    /// Whether the grammar names one of them. Only then may those of a mask be fewer.
+    /// Whether the grammar names a stop id. Only then may those of a mask be fewer.
     names_a_stop: bool,
-    mask_stops: Stops,
-    /// Whether one of them is in a live class, which it may be the only member of.
+    /// Whether a stop id is in a live class, which it may be the only member of.
     has_live_stop: bool,
+    /// Whether a position's classes alone decide its mask.
+    is_plain: bool,
     max_work: u64,
-    /// The words of records.
-    used: usize,
+    used: Used,
     /// Where the accepted text has led.
     position: PositionId,
     /// Where the call in progress has got to. It becomes the position only if all of it succeeds.
@@ -101,6 +105,8 @@ struct Progress {
     steps: usize,
     ahead: usize,
     budget: Option<Budget>,
+    stops: Stops,
+    mask_stops: Stops,
 }
 
 impl<'a> Matcher<Borrowed<'a>> {
@@ -121,7 +127,7 @@ impl<'a> Matcher<Borrowed<'a>> {
         let items = if registers.has_items() { ITEM_ROOM } else { 0 };
         let room = DEFAULT_ROOM + 256 * level + items;
         let history = options.rollback_window.saturating_mul(16 + frame);
-        let fixed = Layout::new(tables, options).fixed_len();
+        let fixed = Layout::new(tables, options).with_large_caches().fixed_len();
         fixed.saturating_add(room).saturating_add(history)
     }
 
@@ -150,7 +156,7 @@ impl<'a> Matcher<Borrowed<'a>> {
         if len < needed {
             return Err(MatchError::BufferTooShort { needed });
         }
-        let live = self.progress.layout.fixed_len() + self.progress.used;
+        let live = self.progress.layout.fixed_len() + self.progress.used.records;
         buffer[..live].copy_from_slice(&self.memory.buffer[..live]);
         let memory = Borrowed { buffer: &mut buffer[..len], ..self.memory };
         Ok(Matcher { memory, progress: self.progress })
@@ -169,18 +175,23 @@ impl<M: Memory> Matcher<M> {
         }
         let stops = Stops::new(given)?;
         let layout = Layout::new(tables, options);
+        let layout = layout.enlarged(buffer.len(), 0).unwrap_or(layout);
         let needed = layout.len_for(0);
         if buffer.len() < needed {
             return Err(MatchError::BufferTooShort { needed });
         }
         // Writing all of it now also keeps page faults out of the first steps.
         buffer.fill(0);
-        let mut used = 0;
+        let mut used = Used::default();
         layout.split(tables, buffer, &mut used, 0).stepper.store.init(tables);
+        let names_a_stop = given.iter().any(|&id| stops::own_letter(tables, id).is_some());
         let progress = Progress {
             layout,
             stops,
-            names_a_stop: given.iter().any(|&id| stops::own_letter(tables, id).is_some()),
+            names_a_stop,
+            is_plain: !names_a_stop
+                && options.max_tokens.is_none()
+                && tables.core.spellings.is_empty(),
             mask_stops: stops,
             has_live_stop: given.iter().any(|&id| tables.class_of(id) != Some(0)),
             max_work: options.max_work,
@@ -223,14 +234,7 @@ impl<M: Memory> Matcher<M> {
     /// The tokens that may come next. If there are none, that is [`MatchError::DeadEnd`].
     #[inline]
     pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
-        self.current_mask().map(|(mask, _)| mask)
-    }
-
-    /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
-    #[inline]
-    pub fn fill_bitmask(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
-        let (mask, bases) = self.current_mask()?;
-        mask.fill_with(bases, out)
+        self.current_mask().map(|it| it.mask)
     }
 
     /// Whether `token` may come next. None may where [`mask`](Self::mask) fails.
@@ -285,7 +289,7 @@ impl<M: Memory> Matcher<M> {
             if !self.read_token(token)? || self.progress.cursor == TERMINATED {
                 return Ok(accepted + 1);
             }
-            visit(self.nonempty_mask_at_cursor()?.0);
+            visit(self.nonempty_mask_at_cursor()?.mask);
         }
         Ok(draft.len() + 1)
     }
@@ -340,10 +344,12 @@ impl<M: Memory> Matcher<M> {
     #[inline(always)]
     fn parts(&mut self) -> (Parts<'_>, &[u32]) {
         let (tables, buffer) = self.memory.split();
-        let Progress { layout, used, max_work, mask_stops, steps, ahead, .. } = &mut self.progress;
+        let Progress {
+            layout, used, max_work, names_a_stop, stops, mask_stops, steps, ahead, ..
+        } = &mut self.progress;
         let mut parts = layout.split(tables, buffer, used, *max_work);
         parts.stepper.now = (*steps + *ahead) as u32;
-        (parts, mask_stops.ids())
+        (parts, if *names_a_stop { mask_stops.ids() } else { stops.ids() })
     }
 
     /// Every call starts with the cursor at the position.
@@ -353,21 +359,21 @@ impl<M: Memory> Matcher<M> {
     }
 
     #[inline(always)]
-    fn current_mask(&mut self) -> Result<(Mask<'_>, &mut [u32]), MatchError> {
+    fn current_mask(&mut self) -> Result<Expandable<'_>, MatchError> {
         self.rewind();
         self.nonempty_mask_at_cursor()
     }
 
     #[inline(always)]
-    fn nonempty_mask_at_cursor(&mut self) -> Result<(Mask<'_>, &mut [u32]), MatchError> {
+    fn nonempty_mask_at_cursor(&mut self) -> Result<Expandable<'_>, MatchError> {
         let has_live_stop = self.progress.has_live_stop;
-        let (mask, bases) = self.mask_at_cursor()?;
-        Ok((mask.unless_empty(has_live_stop)?, bases))
+        let found = self.mask_at_cursor()?;
+        found.mask.check_not_empty(has_live_stop)?;
+        Ok(found)
     }
 
-    /// The mask, and the memo of bases to expand it with.
     #[inline(always)]
-    fn mask_at_cursor(&mut self) -> Result<(Mask<'_>, &mut [u32]), MatchError> {
+    fn mask_at_cursor(&mut self) -> Result<Expandable<'_>, MatchError> {
         if self.progress.names_a_stop {
             self.sift_stops()?;
         }
@@ -379,16 +385,17 @@ impl<M: Memory> Matcher<M> {
         let refuses = !self.tables().core.spellings.is_empty() && self.find_repeats()?;
         let cursor = self.progress.cursor;
         let (Parts { masks, stepper, .. }, _) = self.parts();
-        if *mask::slot_of(stepper.tables, masks, cursor).0 != cursor {
+        if *masks.slot(stepper.tables, cursor).0 != cursor {
             self.cache_mask();
         }
-        let (Parts { masks, bases, refused, stepper, .. }, stop_ids) = self.parts();
-        let classes = mask::slot_of(stepper.tables, masks, cursor).1;
+        let (Parts { masks, patches, visits, refused, stepper, .. }, stop_ids) = self.parts();
+        let classes = masks.slot(stepper.tables, cursor).1;
         let mask = Mask::new(stepper.tables, classes, stop_ids, stepper.store.is_complete(cursor));
-        Ok((if refuses { mask.without(&refused[REFUSED_HEADER..]) } else { mask }, bases))
+        let mask = if refuses { mask.without(&refused[REFUSED_HEADER..]) } else { mask };
+        Ok(Expandable { mask, patches, visits })
     }
 
-    /// This and [`read_new_token`](Self::read_new_token) are out of line, so that a step which the
+    /// This and [`read_other_token`](Self::read_other_token) are out of line, so that a step which the
     /// caches answer builds no stepper.
     #[inline(never)]
     fn cache_mask(&mut self) {
@@ -398,10 +405,18 @@ impl<M: Memory> Matcher<M> {
     }
 
     #[inline(never)]
-    fn read_new_token(&mut self, token: u32, key: (u32, u32)) -> Result<PositionId, MatchError> {
-        self.after_cursor(
+    fn read_other_token(&mut self, token: u32) -> Result<PositionId, MatchError> {
+        self.making_room(
             #[inline(always)]
-            |stepper, position| stepper.read_new_token(position, token, key),
+            |this| {
+                let cursor = this.progress.cursor;
+                let Parts { mut stepper, mut visits, .. } = this.parts().0;
+                let next = stepper.read_token(cursor, token)?;
+                if !stepper.depends_on_now {
+                    visits.set_next(cursor, token, next);
+                }
+                Ok(next)
+            },
         )
     }
 
@@ -409,7 +424,7 @@ impl<M: Memory> Matcher<M> {
     fn read_token(&mut self, token: u32) -> Result<bool, MatchError> {
         if self.progress.budget.is_some()
             && self.apply_budget()?.is_some()
-            && !self.mask_at_cursor()?.0.allows(token)
+            && !self.mask_at_cursor()?.mask.allows(token)
         {
             self.progress.cursor = DEAD;
             return Ok(false);
@@ -421,10 +436,9 @@ impl<M: Memory> Matcher<M> {
             self.progress.ahead += 1;
             return Ok(complete);
         }
-        let (cursor, stepper) = (self.progress.cursor, self.parts().0.stepper);
-        let key = stepper.key_of(token);
-        let known = stepper.recall(cursor, key.1);
-        self.progress.cursor = known.map_or_else(|| self.read_new_token(token, key), Ok)?;
+        let cursor = self.progress.cursor;
+        let known = self.parts().0.visits.next(cursor, token);
+        self.progress.cursor = known.map_or_else(|| self.read_other_token(token), Ok)?;
         let is_read = self.progress.cursor != DEAD;
         self.progress.ahead += 1;
         if is_read && self.progress.layout.has_parts {
@@ -460,40 +474,6 @@ impl<M: Memory> Matcher<M> {
                 read(&mut this.parts().0.stepper, cursor)
             },
         )
-    }
-
-    /// Runs `attempt` until its records fit. Records move in between, so it holds on to none.
-    #[inline(always)]
-    fn making_room<T>(
-        &mut self,
-        attempt: impl Fn(&mut Self) -> Result<T, Halt>,
-    ) -> Result<T, MatchError> {
-        let mut compacted = false;
-        loop {
-            match attempt(self) {
-                Ok(done) => return Ok(done),
-                Err(Halt::WorkSpent) => return Err(MatchError::WorkLimit(self.progress.max_work)),
-                Err(Halt::Full) if !compacted => self.compact(),
-                Err(Halt::Full) if self.memory.grow() => {}
-                Err(Halt::Full) => return Err(MatchError::BufferFull),
-            }
-            compacted = true;
-        }
-    }
-
-    #[cold]
-    fn compact(&mut self) {
-        let mut roots = [self.progress.position, self.progress.cursor];
-        let (Parts { history, mut stepper, .. }, _) = self.parts();
-        stepper.store.compact([history, &mut roots]);
-        let crowded = *stepper.store.used > stepper.store.words.len() / 2;
-        [self.progress.position, self.progress.cursor] = roots;
-        self.memory.split().1[self.progress.layout.caches()].fill(0);
-        self.forget_narrowed();
-        // Growing before the buffer is full keeps compactions rare.
-        if crowded || self.records().len() < DEFAULT_ROOM {
-            self.memory.grow();
-        }
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::layout::slot_among;
 use super::store::{
     DEAD, Frame, Full, NO_DEADLINE, NO_ITEM, Pair, PositionId, RecordId, Store, hash,
 };
@@ -30,12 +31,12 @@ impl From<Full> for Halt {
 }
 
 /// Remembers a function of two words, and forgets on a collision. Zeroed, it maps (0, 0) to 0.
-pub(super) struct Memo<'s, const SLOTS: usize>(pub &'s mut [[u32; 3]; SLOTS]);
+pub(super) struct Memo<'s>(pub &'s mut [[u32; 3]]);
 
-impl<const SLOTS: usize> Memo<'_, SLOTS> {
+impl Memo<'_> {
     #[inline]
     pub fn slot(&self, key: [u32; 2]) -> &[u32; 3] {
-        &self.0[hash(0, &[key]) % SLOTS]
+        &self.0[slot_among(self.0.len(), hash(0, &[key]))]
     }
 
     #[inline]
@@ -46,7 +47,7 @@ impl<const SLOTS: usize> Memo<'_, SLOTS> {
 
     #[inline]
     pub fn set(&mut self, key: [u32; 2], value: u32) {
-        self.0[hash(0, &[key]) % SLOTS] = [key[0], key[1], value];
+        self.0[slot_among(self.0.len(), hash(0, &[key]))] = [key[0], key[1], value];
     }
 }
 
@@ -128,14 +129,11 @@ pub(super) struct Call {
     pub below: RecordId,
 }
 
-pub(super) const STEP_SLOTS: usize = 1024;
-pub(super) const COVER_SLOTS: usize = 256;
-
 pub(super) struct Stepper<'s> {
     pub tables: &'s Tables<'s>,
     pub store: Store<'s>,
-    pub steps: Memo<'s, STEP_SLOTS>,
-    pub covers: Memo<'s, COVER_SLOTS>,
+    pub steps: Memo<'s>,
+    pub covers: Memo<'s>,
     /// The heads of the position being made.
     pub heads: List<'s, Pair>,
     /// The edges of the node being made.
@@ -163,18 +161,9 @@ impl Stepper<'_> {
     #[inline(always)]
     pub fn read_token(&mut self, position: PositionId, token: u32) -> Result<PositionId, Halt> {
         let (class, key) = self.key_of(token);
-        self.recall(position, key)
-            .map_or_else(|| self.read_new_token(position, token, (class, key)), Ok)
-    }
-
-    /// The same for a step that is not remembered. The pair is the token's [key](Self::key_of).
-    #[inline(always)]
-    pub fn read_new_token(
-        &mut self,
-        position: PositionId,
-        token: u32,
-        (class, key): (u32, u32),
-    ) -> Result<PositionId, Halt> {
+        if let Some(next) = self.recall(position, key) {
+            return Ok(next);
+        }
         let bytes = match self.tables.core.spellings.is_empty() || class == 0 {
             true => self.tables.core.bytes_of(class),
             false => self.tables.core.spellings.of(token),

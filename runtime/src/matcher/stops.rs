@@ -7,9 +7,10 @@ use crate::tables::Tables;
 use crate::{MAX_STOP_IDS, MatchError};
 
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub(super) struct Stops {
-    ids: [u32; MAX_STOP_IDS],
     count: usize,
+    ids: [u32; MAX_STOP_IDS],
 }
 
 impl Stops {

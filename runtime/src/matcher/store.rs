@@ -9,6 +9,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::layout::slot_among;
 use crate::bits::{self, words_for};
 use crate::format::register::{Bounds, LENGTH, Word};
 use crate::tables::Tables;
@@ -74,8 +75,6 @@ const LINK: usize = 2;
 const TAIL_LEN: usize = 3;
 pub(super) const HEADER: usize = 4;
 
-pub(super) const INDEX_SLOTS: usize = 2048;
-
 /// The deadline of a node that is in no part with a budget.
 pub(super) const NO_DEADLINE: u32 = u32::MAX;
 
@@ -102,7 +101,7 @@ pub(super) struct Store<'s> {
     pub words: &'s mut [u32],
     pub used: &'s mut usize,
     /// Finds a record by its hash. It forgets, which costs only a duplicate.
-    pub index: &'s mut [RecordId; INDEX_SLOTS],
+    pub index: &'s mut [RecordId],
     /// Room for one register.
     pub scratch: &'s mut [Word],
     /// A string that owes more characters can take fewer tokens, so a budget must see both.
@@ -215,7 +214,8 @@ impl Store<'_> {
     pub fn add_frame(&mut self, parts: Frame) -> Result<RecordId, Full> {
         let pairs = [Pair(0, parts.node), Pair(parts.items, parts.earlier), Pair(0, parts.item)];
         let pairs = &pairs[..if [parts.earlier, parts.item] == [NO_ITEM; 2] { 1 } else { 3 }];
-        let slot = frame_hash(pairs, &self.scratch[..parts.register_len]) % self.index.len();
+        let slot =
+            slot_among(self.index.len(), frame_hash(pairs, &self.scratch[..parts.register_len]));
         let known = self.index[slot];
         if self.is_frame(known)
             && self.pairs(known) == pairs
@@ -278,7 +278,7 @@ impl Store<'_> {
     ) -> Result<RecordId, Full> {
         debug_assert!(pairs.iter().all(|pair| pair.1.at() < *self.used), "only older records");
         debug_assert!(kind == TEXT || pairs.is_sorted_by_key(|pair| pair.0), "sorted by state");
-        let slot = hash(kind, words_of(pairs)) % self.index.len();
+        let slot = slot_among(self.index.len(), hash(kind, words_of(pairs)));
         let known = self.index[slot];
         if self.kind(known) == kind
             && self.pairs(known).iter().eq(pairs)
@@ -385,7 +385,7 @@ impl Store<'_> {
                     FRAME => frame_hash(self.pairs(place), self.register(place)),
                     kind => hash(kind, words_of(self.pairs(place))),
                 };
-                self.index[hash % self.index.len()] = place;
+                self.index[slot_among(self.index.len(), hash)] = place;
             }
             at += len;
         }

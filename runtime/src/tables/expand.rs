@@ -1,6 +1,10 @@
 //! From a class mask to a token bitmask: copy a ready bitmask that is near, a *base*, then flip
 //! the members of the classes that differ.
 
+use core::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable};
+
 use super::directory::Directory;
 use crate::bits::{self, wide_ones, words_for};
 use crate::cpu;
@@ -10,6 +14,8 @@ use crate::format::{Core, Grouped, MAX_BASES, Sketches, TokenClasses, base_strid
 /// a loop for each would mostly end in a mispredicted branch.
 const SMALL: usize = 8;
 const QUEUE: usize = 128;
+/// The most classes of a sparse mask.
+const FEW: u32 = 24;
 
 /// What decides the size of an [`Expander`].
 #[derive(Clone, Copy)]
@@ -23,26 +29,39 @@ pub(crate) struct Counts {
     pub shared_bases: usize,
 }
 
+/// The fields are in the order in which ever fewer masks need them.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub(crate) struct Expander<'a> {
+    /// The token bitmasks of the shared bases, and of the others.
+    base_tokens: [&'a [u32]; 2],
+    stride: usize,
+    /// From this word of a class mask on, each class is small and has no group.
+    first_small_word: usize,
+    /// From this one on, each own list has one token.
+    first_single_word: usize,
     /// Where each class's *own list* starts. Its members are the tokens that are in that list or in
     /// its group, but not in both. So flipping both lists flips the class.
     starts: &'a [u32],
     /// Padded by [`SMALL`].
     lists: &'a [u32],
-    grouped: Option<Grouped<'a>>,
-    /// From this word of a class mask on, each own list has one token.
-    first_single_word: usize,
-    /// The end of `lists` that holds those tokens.
+    /// The end of `lists` that holds the single tokens.
     singles: &'a [u32],
-    directory: Directory,
+    base_classes: &'a [u32],
+    grouped: Option<Grouped<'a>>,
     /// For each slot: its sketch, and which base it has.
     sketches: &'a [Sketches],
     order: &'a [u32],
-    base_classes: &'a [u32],
-    /// The token bitmasks of the shared bases, and of the others.
-    base_tokens: [&'a [u32]; 2],
-    stride: usize,
+    directory: Directory,
+}
+
+/// The number of a base. One that has no token bitmask stands for the empty mask.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Base(u16);
+
+impl Base {
+    pub const EMPTY: Self = Self(MAX_BASES as u16);
 }
 
 impl<'a> Expander<'a> {
@@ -70,8 +89,12 @@ impl<'a> Expander<'a> {
         };
         let directory = Directory::new(core.class_count(), flips);
         let stride = base_stride(core.token_classes.len());
-        let last_plural = (0..core.class_count() as u32).rfind(|&class| own_len(class) != 1);
-        let first_single_word = last_plural.map_or(0, |class| class as usize / 64 * 2 + 2);
+        let word_after = |class: Option<u32>| class.map_or(0, |it| it as usize / 64 * 2 + 2);
+        let is_large =
+            |&class: &u32| own_len(class) > SMALL as u32 || flips(class) > own_len(class);
+        let all = 0..core.class_count() as u32;
+        let first_small_word = word_after(all.clone().rfind(is_large));
+        let first_single_word = word_after(all.clone().rfind(|&class| own_len(class) != 1));
         let words = words_for(core.class_count());
         let classes_of = |base: u32| &base_classes[base as usize * words..][..words];
         order.iter_mut().zip(0..).for_each(|(slot, base)| *slot = base);
@@ -84,6 +107,7 @@ impl<'a> Expander<'a> {
             starts,
             lists,
             grouped,
+            first_small_word,
             first_single_word,
             singles: starts.get(32 * first_single_word).map_or(&[], |&at| &lists[at as usize..]),
             directory,
@@ -100,7 +124,7 @@ impl<'a> Expander<'a> {
             if let Some(at) = (base as usize * stride).checked_sub(shared.len()) {
                 let (earlier, rest) = own_tokens.split_at_mut(at);
                 let so_far = Expander { base_tokens: [shared, earlier], sketches, ..bare };
-                so_far.expand(classes_of(base), &mut [0], &mut rest[..stride]);
+                so_far.expand(classes_of(base), &mut rest[..stride]);
             }
             bare.directory.set(sketches, slot, classes_of(base));
         }
@@ -117,102 +141,184 @@ impl<'a> Expander<'a> {
         })
     }
 
-    /// The classes and the tokens of the base in `slot`, if it has one.
-    #[inline(always)]
-    fn base(&self, slot: usize, class_words: usize) -> Option<(&'a [u32], &'a [u32])> {
-        let (base, [shared, own]) = (*self.order.get(slot)? as usize, self.base_tokens);
-        let (all, at) = match (base * self.stride).checked_sub(shared.len()) {
-            Some(at) => (own, at),
-            None => (shared, base * self.stride),
-        };
-        let tokens = all.get(at..at + self.stride)?;
-        Some((&self.base_classes[base * class_words..][..class_words], tokens))
-    }
-
     /// Writes the token bitmask of `classes` to `out`, which is no longer than a base.
-    ///
-    /// `known` remembers the bases of recent masks. Its length is a power of two up to 256, and
-    /// each word is the hash of a sketch, with a slot in its low byte.
-    pub fn expand(&self, classes: &[u32], known: &mut [u32], out: &mut [u32]) {
-        cpu::widened(
+    pub fn expand(&self, classes: &[u32], out: &mut [u32]) {
+        let base = cpu::widened(
             #[inline(always)]
-            || self.expand_from(self.nearest_slot(classes, known), classes, out),
+            || self.nearest(classes, &mut [0]),
         );
+        self.expand_from(base, classes, out);
     }
 
-    /// Fetches what [`expand`](Self::expand) reads first of each class that it flips.
-    pub fn prefetch(&self, classes: &[u32], known: &mut [u32]) {
+    /// The same from a given base.
+    pub fn expand_from(&self, base: Base, classes: &[u32], out: &mut [u32]) {
+        self.write(base, &[], out);
         cpu::widened(
             #[inline(always)]
             || {
-                let ready = self.base(self.nearest_slot(classes, known), classes.len());
-                let groups = self.grouped.as_ref().map_or(&[][..], |it| it.group_of_class);
-                for at in (0..classes.len()).step_by(2) {
-                    let firsts = match at.checked_sub(self.first_single_word) {
-                        Some(at) => &self.singles[32 * at..],
-                        None => &self.starts[32 * at..],
-                    };
-                    for bit in wide_ones(differing(classes, ready, at)) {
-                        cpu::prefetch(&firsts[bit]);
-                        groups.get(32 * at + bit).map(cpu::prefetch);
-                    }
-                }
+                let mut queue = [0; QUEUE];
+                let queued = self.list_flips(
+                    base,
+                    classes,
+                    &mut queue,
+                    #[inline(always)]
+                    |tokens| flip_many(tokens, out),
+                );
+                flip(&queue[..queued], out);
             },
         );
     }
 
+    /// Writes the tokens of `base`, with `flips` flipped.
+    pub fn write(&self, base: Base, flips: &[u32], out: &mut [u32]) {
+        match self.tokens_of(base) {
+            Some(tokens) => out.copy_from_slice(&tokens[..out.len()]),
+            None => out.fill(0),
+        }
+        cpu::widened(
+            #[inline(always)]
+            || flip(flips, out),
+        );
+    }
+
+    /// A base that is near `classes`.
+    ///
+    /// `known` remembers the bases of recent masks. Its length is a power of two up to 256, and
+    /// each word is the hash of a sketch, with a base in its low byte.
     #[inline(always)]
-    fn nearest_slot(&self, classes: &[u32], known: &mut [u32]) -> usize {
+    pub fn nearest(&self, classes: &[u32], known: &mut [u32]) -> Base {
         let sketch = self.directory.sketcher.sketch(classes);
         let hash = bits::hash(1, sketch.as_chunks().0);
         let known = &mut known[(hash >> 56) as usize & (known.len() - 1)];
         let tag = (hash >> 24) as u32 & !0xff;
         if *known & !0xff != tag {
             let family = self.directory.family(classes);
-            *known = tag | self.directory.nearest(self.sketches, family, &sketch);
+            let slot = self.directory.nearest(self.sketches, family, &sketch);
+            *known = tag | self.order.get(slot as usize).map_or(Base::EMPTY.0.into(), |&base| base);
         }
-        *known as usize & 0xff
+        Base(*known as u16 & 0xff)
     }
 
+    /// Whether `classes` are so few and so small that no base could help.
     #[inline(always)]
-    fn expand_from(&self, slot: usize, classes: &[u32], out: &mut [u32]) {
-        let ready = self.base(slot, classes.len());
-        match ready {
-            Some((_, tokens)) => out.copy_from_slice(&tokens[..out.len()]),
-            None => out.fill(0),
-        }
-        let differing = |at| differing(classes, ready, at);
+    pub fn is_sparse(&self, classes: &[u32]) -> bool {
+        let (large, small) = classes.split_at(self.first_small_word.min(classes.len()));
+        let counts = (0..small.len()).step_by(2).map(|at| two_words(small, at).count_ones());
+        large.iter().all(|&word| word == 0) && counts.sum::<u32>() <= FEW
+    }
+
+    /// Lists the tokens of a sparse mask, and returns their number.
+    #[inline(always)]
+    pub fn list_sparse(&self, classes: &[u32], list: &mut [u32]) -> usize {
+        let spill = |_: &[u32]| unreachable!("a list has room for a few small classes");
+        self.list_own(self.first_small_word, classes, None, list, 0, spill)
+    }
+
+    /// Lists the tokens to flip on the way from `base` to `classes`, and returns their number.
+    /// Those for which `list` has no room go to `spill`.
+    #[inline(always)]
+    pub fn list_flips(
+        &self,
+        base: Base,
+        classes: &[u32],
+        list: &mut [u32],
+        mut spill: impl FnMut(&[u32]),
+    ) -> usize {
+        let (words, mut len) = (classes.len(), 0);
+        let ready = self
+            .tokens_of(base)
+            .map(|_| &self.base_classes[usize::from(base.0) * words..][..words]);
         if let Some(grouped) = &self.grouped {
             for at in (0..words_for(grouped.group_of_class.len())).step_by(2) {
                 let within =
                     u64::MAX.unbounded_shl((grouped.group_of_class.len() - 32 * at) as u32);
-                for bit in wide_ones(differing(at) & !within) {
-                    flip_many(grouped.group_members(32 * at + bit), out);
+                for bit in wide_ones(differing(classes, ready, at) & !within) {
+                    len = append(grouped.group_members(32 * at + bit), list, len, &mut spill);
                 }
             }
         }
-        let (mut queue, mut queued) = ([0; QUEUE + SMALL], 0);
-        for at in (0..classes.len().min(self.first_single_word)).step_by(2) {
-            for class in wide_ones(differing(at)).map(|bit| 32 * at + bit) {
+        self.list_own(0, classes, ready, list, len, spill)
+    }
+
+    /// The same for the own lists, from word `first` of the classes on, after `len` other tokens.
+    #[inline(always)]
+    fn list_own(
+        &self,
+        first: usize,
+        classes: &[u32],
+        ready: Option<&[u32]>,
+        list: &mut [u32],
+        mut len: usize,
+        mut spill: impl FnMut(&[u32]),
+    ) -> usize {
+        for at in (first..classes.len().min(self.first_single_word)).step_by(2) {
+            for class in wide_ones(differing(classes, ready, at)).map(|bit| 32 * at + bit) {
                 let bounds = &self.starts[class..class + 2];
-                let (start, len) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
-                if len > SMALL {
-                    flip_many(&self.lists[start..start + len], out);
+                let (start, own) = (bounds[0] as usize, (bounds[1] - bounds[0]) as usize);
+                if own > SMALL {
+                    len = append(&self.lists[start..start + own], list, len, &mut spill);
                     continue;
                 }
-                queue[queued..queued + SMALL].copy_from_slice(&self.lists[start..start + SMALL]);
-                queued += len;
-                if queued > QUEUE {
-                    flip(&queue[..core::mem::take(&mut queued)], out);
+                if len + SMALL > list.len() {
+                    spill(&list[..core::mem::take(&mut len)]);
                 }
+                list[len..len + SMALL].copy_from_slice(&self.lists[start..start + SMALL]);
+                len += own;
             }
         }
-        flip(&queue[..queued], out);
         for at in (self.first_single_word..classes.len()).step_by(2) {
             let members = &self.singles[32 * (at - self.first_single_word)..];
-            wide_ones(differing(at)).for_each(|bit| flip(&[members[bit]], out));
+            for bit in wide_ones(differing(classes, ready, at)) {
+                if len == list.len() {
+                    spill(&list[..core::mem::take(&mut len)]);
+                }
+                list[len] = members[bit];
+                len += 1;
+            }
+        }
+        len
+    }
+
+    #[inline(always)]
+    fn tokens_of(&self, base: Base) -> Option<&'a [u32]> {
+        let ([shared, own], at) = (self.base_tokens, usize::from(base.0) * self.stride);
+        let (all, at) = at.checked_sub(shared.len()).map_or((shared, at), |at| (own, at));
+        all.get(at..at + self.stride)
+    }
+
+    /// Fetches the fields that [`write`](Self::write) reads.
+    #[inline(always)]
+    pub fn prefetch_for_write(&self) {
+        cpu::prefetch_start(self, offset_of!(Self, first_small_word));
+    }
+
+    /// Fetches the fields that a sparse mask needs.
+    #[inline(always)]
+    pub fn prefetch_for_sparse(&self) {
+        cpu::prefetch_start(self, offset_of!(Self, base_classes));
+    }
+
+    /// Fetches what [`list_sparse`](Self::list_sparse) reads first of each class.
+    #[inline(always)]
+    pub fn prefetch_sparse(&self, classes: &[u32]) {
+        for at in (self.first_small_word..classes.len()).step_by(2) {
+            let firsts = match at.checked_sub(self.first_single_word) {
+                Some(at) => &self.singles[32 * at..],
+                None => &self.starts[32 * at..],
+            };
+            wide_ones(two_words(classes, at)).for_each(|bit| cpu::prefetch(&firsts[bit]));
         }
     }
+}
+
+#[inline(always)]
+fn append(tokens: &[u32], list: &mut [u32], len: usize, spill: &mut impl FnMut(&[u32])) -> usize {
+    let Some(room) = list.get_mut(len..len + tokens.len()) else {
+        spill(tokens);
+        return len;
+    };
+    room.copy_from_slice(tokens);
+    len + tokens.len()
 }
 
 #[inline(always)]
@@ -232,8 +338,8 @@ fn flip_many(tokens: &[u32], out: &mut [u32]) {
 
 /// Which of the 64 classes from word `at` on are not as in the base.
 #[inline(always)]
-fn differing(classes: &[u32], base: Option<(&[u32], &[u32])>, at: usize) -> u64 {
-    two_words(classes, at) ^ base.map_or(0, |(ready, _)| two_words(ready, at))
+fn differing(classes: &[u32], base: Option<&[u32]>, at: usize) -> u64 {
+    two_words(classes, at) ^ base.map_or(0, |ready| two_words(ready, at))
 }
 
 #[inline(always)]

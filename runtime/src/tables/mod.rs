@@ -6,7 +6,8 @@ mod expand;
 use crate::LoadError;
 use crate::bits::words_for;
 use crate::format::{Container, Core, DERIVED_VERSION, Derived, Header, TokenClasses, Unpacker};
-use expand::{Counts, Expander};
+use expand::Counts;
+pub(crate) use expand::{Base, Expander};
 
 /// The options of [`Tables::load`].
 #[derive(Clone, Copy, Debug)]
@@ -27,9 +28,13 @@ impl Default for LoadOptions {
 
 /// A loaded and validated artifact. It never changes, so threads can share it.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Tables<'a> {
     pub(crate) core: Core<'a>,
     pub(crate) derived: Derived<'a>,
+    /// Beside the expander's first fields, since every bitmask needs these too.
+    class_words: usize,
+    bitmask_words: usize,
     pub(crate) expander: Expander<'a>,
 }
 
@@ -56,7 +61,12 @@ impl<'a> Tables<'a> {
         let derived = Derived::read(unpacker.unpack(container.derived)?, header, &core)?;
         let buffers = Expander::buffer_lens(counts_of(header), options.base_bytes)
             .map(|bytes| bytemuck::cast_slice_mut(unpacker.take(bytes)));
-        Ok(Self { core, derived, expander: Expander::new(&core, derived.bases, buffers) })
+        Ok(Self::new(core, derived, Expander::new(&core, derived.bases, buffers)))
+    }
+
+    fn new(core: Core<'a>, derived: Derived<'a>, expander: Expander<'a>) -> Self {
+        let [class_words, bitmask_words] = [core.class_count(), core.vocab_size()].map(words_for);
+        Self { core, derived, class_words, bitmask_words, expander }
     }
 
     fn open<'f>(
@@ -94,7 +104,7 @@ impl<'a> Tables<'a> {
         derived: Derived<'a>,
         buffers: [&'a mut [u32]; 5],
     ) -> Self {
-        Self { core, derived, expander: Expander::new(&core, derived.bases, buffers) }
+        Self::new(core, derived, Expander::new(&core, derived.bases, buffers))
     }
 
     /// The number of token ids, which is the model's number of logits.
@@ -114,12 +124,12 @@ impl<'a> Tables<'a> {
 
     /// The words of a class mask.
     pub fn class_words(&self) -> usize {
-        words_for(self.class_count())
+        self.class_words
     }
 
     /// The words of a token bitmask.
     pub fn bitmask_words(&self) -> usize {
-        words_for(self.vocab_size())
+        self.bitmask_words
     }
 
     /// The stop ids of a matcher that is given none.
@@ -160,12 +170,19 @@ impl<'a> Tables<'a> {
     /// Tables that give class masks only, from parts that are not yet in a file.
     #[doc(hidden)]
     pub fn for_class_masks(core: Core<'a>, derived: Derived<'a>) -> Self {
-        Self { core, derived, expander: Expander::default() }
+        Self::new(core, derived, Expander::default())
     }
 
     #[doc(hidden)]
     pub fn core(&self) -> &Core<'a> {
         &self.core
+    }
+
+    /// Fetches the fields that writing a known patch reads.
+    #[inline(always)]
+    pub(crate) fn prefetch_for_write(&self) {
+        crate::cpu::prefetch(&self.bitmask_words);
+        self.expander.prefetch_for_write();
     }
 
     /// The symbols that `module` can start with.

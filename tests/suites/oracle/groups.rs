@@ -4,7 +4,7 @@ use cfgzip::{Artifact, CompileOptions, Limits, Source, Token, Vocabulary, compil
 use cfgzip_runtime::format::{TokenClasses, contains, members};
 use fastrand::Rng;
 
-const SCHEMAS: [&str; 8] = [
+pub const SCHEMAS: [&str; 8] = [
     r#"{"properties": {"ab": {"type": "string"}, "abc": {"type": "number"}}, "required": ["abc"]}"#,
     r#"{"type": "array", "items": {"type": "string", "minLength": 3, "maxLength": 9}}"#,
     r#"{"type": "array", "items": {"type": "string", "pattern": "^[a-e]+( [A-Z]\\d?)*$"}}"#,
@@ -16,7 +16,7 @@ const SCHEMAS: [&str; 8] = [
 ];
 
 /// Mostly words, as in a real vocabulary, and some tokens that cross JSON's punctuation.
-fn tokens() -> Vec<Vec<u8>> {
+pub fn tokens() -> Vec<Vec<u8>> {
     const SIGNS: [&str; 22] = [
         "\"", "\"", "\"", ":", ",", ",", "{", "}", "[", "]", " ", "\n", "\t", "\\", "\\u", "ab",
         "c", "1", "20", ".", "-", "null",
@@ -40,7 +40,7 @@ fn tokens() -> Vec<Vec<u8>> {
     tokens
 }
 
-fn vocabulary(tokens: &[Vec<u8>]) -> Vocabulary {
+pub fn vocabulary(tokens: &[Vec<u8>]) -> Vocabulary {
     Vocabulary::from_tokens("words", tokens.iter().cloned().map(Token::Text).collect(), &[])
         .unwrap()
 }

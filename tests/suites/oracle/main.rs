@@ -2,6 +2,7 @@
 //! answers of the Earley oracle.
 
 mod budgets;
+mod caches;
 mod groups;
 mod replay;
 mod schemas;

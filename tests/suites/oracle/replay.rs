@@ -64,7 +64,10 @@ fn compare<T: PartialEq + std::fmt::Debug>(found: &T, expected: &T) -> Result<()
 
 fn apply<M: Memory>(matcher: &mut Matcher<M>, action: &Action) -> Answer {
     let answer = match action {
-        Action::Accept(id) => matcher.accept(*id).map(Answer::Accepted),
+        Action::Accept(id) => {
+            Matcher::prefetch_accepts(&mut [(&mut *matcher, *id)]);
+            matcher.accept(*id).map(Answer::Accepted)
+        }
         Action::AcceptBytes(bytes) => matcher.accept_bytes(bytes).map(Answer::Accepted),
         Action::Validate(draft) => matcher.validate(draft).map(Answer::Count),
         Action::DraftMasks(draft) => {
@@ -83,12 +86,19 @@ fn apply<M: Memory>(matcher: &mut Matcher<M>, action: &Action) -> Answer {
     answer.unwrap_or_else(Answer::Failed)
 }
 
-/// The ids in the token bitmask, which is filled over stale bits and with a word of padding.
 fn allowed(mask: Mask<'_>) -> Vec<u32> {
-    let mut words = vec![0xAAAA_AAAA; mask.tables().bitmask_words() + 1];
-    mask.fill_bitmask(&mut words).unwrap();
+    ids_in(mask.tables().bitmask_words(), |row| mask.fill_bitmask(row)).unwrap()
+}
+
+/// The ids in a token bitmask, which is filled over stale bits and with a word of padding.
+fn ids_in(
+    words: usize,
+    fill: impl FnOnce(&mut [u32]) -> Result<(), MatchError>,
+) -> Result<Vec<u32>, MatchError> {
+    let mut words = vec![0xAAAA_AAAA; words + 1];
+    fill(&mut words)?;
     let is_set = |&id: &u32| words[id as usize / 32] >> (id % 32) & 1 == 1;
-    (0..words.len() as u32 * 32).filter(is_set).collect()
+    Ok((0..words.len() as u32 * 32).filter(is_set).collect())
 }
 
 fn compare_view<M: Memory>(matcher: &mut Matcher<M>, expected: &View) -> Result<(), String> {
@@ -97,7 +107,11 @@ fn compare_view<M: Memory>(matcher: &mut Matcher<M>, expected: &View) -> Result<
         Err(MatchError::BufferFull) => expected.forced.clone(),
         count => forced[..count.map_err(|error| error.to_string())?].to_vec(),
     };
-    let allowed = match matcher.mask().map(allowed) {
+    Matcher::prefetch_bitmasks(&mut [(&mut *matcher, ())]);
+    let filled = ids_in(matcher.tables().bitmask_words(), |row| matcher.fill_bitmask(row));
+    compare(&filled, &matcher.mask().map(allowed))
+        .map_err(|fault| format!("when filled: {fault}"))?;
+    let allowed = match filled {
         Ok(ids) if !ids.is_empty() => ids,
         Err(MatchError::DeadEnd) => Vec::new(),
         other => return Err(format!("the mask is {other:?}")),

@@ -1,0 +1,112 @@
+//! The patches of recent masks. A *patch* is a base, and the list of the tokens to flip in it.
+//!
+//! Working one out can read the members of a hundred classes, which lie far apart. But a text has few
+//! such masks: in most of an object's strings, say, the mask is the same.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::layout::slot_among;
+use super::visits::Visits;
+use crate::tables::{Base, Expander};
+
+pub(super) const PATCH_WORDS: usize = size_of::<Patch>() / 4;
+/// The length of a list that is too long to be kept.
+const UNLISTED: u16 = u16::MAX;
+
+/// All zeros are none.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Patch {
+    /// Where its flips start. If it is in the index, its classes lie before them.
+    at: u32,
+    len: u16,
+    pub base: Base,
+}
+
+impl Patch {
+    #[inline(always)]
+    pub fn is_some(self) -> bool {
+        self.at != 0
+    }
+
+    #[inline(always)]
+    pub fn is_listed(self) -> bool {
+        self.len != UNLISTED
+    }
+}
+
+/// When the patches have filled their words, all are forgotten.
+pub(super) struct Patches<'s> {
+    /// By the hash of their classes. A sparse mask's patch is quicker to make than to find.
+    pub index: &'s mut [Patch],
+    /// The memo of [`Expander::nearest`].
+    pub bases: &'s mut [u32],
+    pub words: &'s mut [u32],
+    pub used: &'s mut u32,
+}
+
+impl Patches<'_> {
+    /// The patch of `classes`. To make room for it, `visits` may be emptied.
+    #[inline(always)]
+    pub fn of(
+        &mut self,
+        classes: &[u32],
+        expander: &Expander<'_>,
+        visits: &mut Visits<'_>,
+    ) -> Patch {
+        if expander.is_sparse(classes) {
+            let (at, flips) = self.make_room(&[0], visits);
+            let len = expander.list_sparse(classes, flips);
+            return self.keep(at, Base::EMPTY, Some(len));
+        }
+        let slot = slot_among(self.index.len(), hash(classes));
+        if !self.is_of(self.index[slot], classes) {
+            let base = expander.nearest(classes, self.bases);
+            let ((at, flips), mut fits) = (self.make_room(classes, visits), true);
+            let len = expander.list_flips(base, classes, flips, |_| fits = false);
+            self.index[slot] = self.keep(at, base, fits.then_some(len));
+        }
+        self.index[slot]
+    }
+
+    /// Those of a listed patch.
+    #[inline(always)]
+    pub fn flips(&self, patch: Patch) -> &[u32] {
+        &self.words[patch.at as usize..][..patch.len.into()]
+    }
+
+    #[inline(always)]
+    fn is_of(&self, patch: Patch, classes: &[u32]) -> bool {
+        let Some(start) = (patch.at as usize).checked_sub(classes.len()) else { return false };
+        self.words[start..].iter().zip(classes).fold(0, |any, (a, b)| any | a ^ b) == 0
+    }
+
+    /// Writes `key`, which is never empty, and returns the place and the room after it.
+    #[inline(always)]
+    fn make_room(&mut self, key: &[u32], visits: &mut Visits<'_>) -> (u32, &mut [u32]) {
+        let room = (self.words.len() / 4).min(usize::from(UNLISTED) - 1);
+        if *self.used as usize + key.len() + room > self.words.len() {
+            *self.used = 0;
+            self.index.fill(Patch::zeroed());
+            visits.clear();
+        }
+        let (own, rest) = self.words[*self.used as usize..].split_at_mut(key.len());
+        own.copy_from_slice(key);
+        (*self.used + key.len() as u32, &mut rest[..room])
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, at: u32, base: Base, len: Option<usize>) -> Patch {
+        *self.used = at + len.unwrap_or(0) as u32;
+        Patch { at, len: len.map_or(UNLISTED, |len| len as u16), base }
+    }
+}
+
+/// A sum, so that the words are mixed side by side.
+#[inline(always)]
+fn hash(classes: &[u32]) -> usize {
+    let mix = |(&word, at): (&u32, u32)| {
+        (word ^ word >> 15).wrapping_mul(at.wrapping_mul(0x3c6e_f372) ^ 0x9e37_79b9)
+    };
+    classes.iter().zip(0..).map(mix).fold(0, u32::wrapping_add) as usize >> 24
+}
