@@ -12,7 +12,7 @@ import re
 import statistics
 import sys
 import timeit
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from time import perf_counter_ns as clock
 from typing import Any
@@ -113,28 +113,42 @@ class Timer:
     def batch(
         self, schemas: list[str], texts: list[list[int]], steps: int, seconds: float
     ) -> dict[str, Any]:
-        """Steps one row for each schema. A row whose text has ended starts it again."""
+        """Steps one row for each schema. A row whose text has ended starts it again: first with a
+        new matcher each time, and then in a second run with the same one, which is reset."""
         engine, bitmask = self.engine, new_bitmask(len(schemas))
         before = resident_mb()
         compiled = [engine.compile("json-schema", schema) for schema in schemas]
         rows = [*map(engine.start, compiled, bitmask)]
-        step, times = engine.batch(rows, bitmask), []
-        for index in range(steps):
-            tokens = [ids[index % len(ids)] for ids in texts]
-            start = clock()
-            accepted = step(tokens)
-            times.append(clock() - start)
-            if not accepted:
-                raise ValueError("a row refused its text")
-            if sum(times) > seconds * 1e9:
-                break
-            for row, ids in zip(rows, texts, strict=True):
-                if (index + 1) % len(ids) == 0:
-                    row.matcher.reset()
+
+        def renew(row: int) -> None:
+            rows[row] = engine.start(compiled[row], bitmask[row])
+
+        def run(restart: Callable[[int], None]) -> list[float]:
+            times: list[float] = []
+            while len(times) < steps and sum(times) * len(rows) < seconds * 1e6:
+                step, tokens = (
+                    engine.batch(rows, bitmask),
+                    [ids[len(times) % len(ids)] for ids in texts],
+                )
+                start = clock()
+                accepted = step(tokens)
+                times.append((clock() - start) / len(rows) / 1e3)
+                if not accepted:
+                    raise ValueError("a row refused its text")
+                for row, ids in enumerate(texts):
+                    if len(times) % len(ids) == 0:
+                        restart(row)
+            return times
+
+        with_new = run(renew)
+        row_kb = (resident_mb() - before) * 1e3 / len(rows)
+        rows[:] = map(engine.start, compiled, bitmask)
+        with_reset = run(lambda row: rows[row].matcher.reset())
         return {
-            "steps": len(times),
-            "step_us": statistics.fmean(times) / len(rows) / 1e3,
-            "row_kb": (resident_mb() - before) * 1e3 / len(rows),
+            "steps": min(len(with_new), len(with_reset)),
+            "step_us": statistics.fmean(with_new),
+            "reset_step_us": statistics.fmean(with_reset),
+            "row_kb": row_kb,
             "copy_us": self.copy()["us"],
             "batch_copy_us": copy_us(bitmask),
         }

@@ -15,6 +15,7 @@ ROWS = 512
 STEPS = 200
 COLUMNS = {
     "step_us": "A row's step, µs",
+    "reset_step_us": "With reused matchers",
     "row_kb": "A row's memory, KB",
     "copy_us": "Copy, µs",
     "batch_copy_us": "Copy into the batch, µs",
@@ -35,11 +36,12 @@ def measure(settings: Settings, workers: Workers) -> Section:
     }
     ours, what = found[OURS], f"{rows} rows with their own schemas"
     cells = ([name, *figures.values()] for name, figures in found.items())
-    copies = ratio(ours["step_us"], ours["copy_us"])
+    new, reused = (ratio(ours[key], ours["copy_us"]) for key in ("step_us", "reset_step_us"))
     return Section(
         {"batch": table(["Engine", *COLUMNS.values()], cells)},
         [
-            Target(f"{what}: a row's step, in copies", copies, 10, 5),
+            Target(f"{what}: a row's step, in copies", new, 10, 5),
+            Target(f"{what}: the same with reused matchers", reused, 10, 5),
             Target(f"{what}: a row's memory, KB", ours["row_kb"], 400, 150),
         ],
         {
