@@ -2,8 +2,6 @@
 //!
 //! The work is in the tokens that are cut off. A schema cuts off about one in a hundred.
 
-use std::cmp::Reverse;
-
 use cfgzip_runtime::format::{BUCKET_TOKENS, Grouped, TokenClasses};
 use rustc_hash::FxHashMap;
 
@@ -203,17 +201,19 @@ impl<'g> Partition<'g> {
         }
         let live = kinds.iter().zip(best).zip(0..).skip(1).filter(|((kind, _), _)| kind.size > 0);
         let mut order = Vec::from_iter(live.map(|((kind, best), id)| {
-            (Reverse(u64::from(kind.size) << 32 | u64::from(!(best as u32))), KindId(id))
+            let place = trie.places[best as u32 as usize];
+            (u64::from(!kind.size) << 32 | u64::from(place), KindId(id), best as u32)
         }));
-        order.sort_unstable_by_key(|pair| pair.0);
+        // Tokens that start alike tend to be allowed together, and so are read from one cache line.
+        order.sort_unstable_by_key(|entry| entry.0);
 
         let mut list = Vec::with_capacity(order.len() + 1);
         list.push(Class { representative: 0, size: 0, group: 0 });
         let mut numbers = vec![ClassId::DEAD; kinds.len()];
-        for (Reverse(key), kind) in order {
+        for (_, kind, representative) in order {
             let Kind { size, group, .. } = kinds[kind.index()];
             numbers[kind.index()] = ClassId(list.len() as u32);
-            list.push(Class { representative: !(key as u32), size, group });
+            list.push(Class { representative, size, group });
         }
         let left_sizes = kinds[..groups.members.len()].iter().map(|kind| kind.size).collect();
         Classes { list, groups, kind_of, numbers, moved, left_sizes }

@@ -4,8 +4,7 @@
 //! are the centres of clusters of likely masks: those along random texts, and each state's own.
 
 use cfgzip_runtime::format::{
-    self as bits, Branch, Core, Derived, MAX_BASES, Sketch, Sketcher, Sketches, Spellings,
-    TokenClasses,
+    self as bits, Branch, Core, Derived, MAX_BASES, Sketch, Sketcher, Spellings, TokenClasses,
 };
 use cfgzip_runtime::{Mask, Matcher, MatcherOptions, Tables, cpu};
 use fastrand::Rng;
@@ -166,20 +165,15 @@ fn cluster<'g>(
     mut given: impl ExactSizeIterator<Item = &'g [u32]>,
 ) -> (usize, Vec<Option<usize>>) {
     let sketches: Vec<_> = samples.masks.iter().map(|mask| sketcher.sketch(mask)).collect();
-    let mut all = vec![Sketches::EMPTY; sketches.len().div_ceil(Sketches::LEN)];
-    sketches.iter().enumerate().for_each(|(at, sketch)| Sketches::set(&mut all, at, sketch));
     // A base of its own costs an artifact more memory than all its rows, if it shares the others.
     let min_distance = if given.len() == 0 { MIN_DISTANCE } else { 3 * MIN_DISTANCE };
     let (mut distances, mut nearest) = (vec![u32::MAX; sketches.len()], vec![None; sketches.len()]);
     let (room, mut count, mut centre) = (MAX_BASES - given.len(), 0, (Sketch::default(), None));
     loop {
-        let own = distances.chunks_mut(Sketches::LEN).zip(nearest.chunks_mut(Sketches::LEN));
-        for ((distances, nearest), lanes) in own.zip(&all) {
-            let found = sketcher.distances(&centre.0, lanes);
-            for ((distance, nearest), found) in distances.iter_mut().zip(nearest).zip(found) {
-                if found < *distance {
-                    (*distance, *nearest) = (found, centre.1);
-                }
+        for ((distance, nearest), sketch) in distances.iter_mut().zip(&mut nearest).zip(&sketches) {
+            let found = sketcher.distance(&centre.0, sketch);
+            if found < *distance {
+                (*distance, *nearest) = (found, centre.1);
             }
         }
         if let Some(base) = given.next() {

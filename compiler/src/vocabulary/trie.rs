@@ -25,6 +25,8 @@ pub(crate) struct Trie {
     pub nodes: Vec<NodeId>,
     /// The ids that are text, in the order of their bytes.
     pub sorted: Vec<u32>,
+    /// Where each id comes in that order, with the ids that are not text first.
+    pub places: Vec<u32>,
     /// The length of each id. The shortest token of a class represents it.
     pub ranks: Vec<u16>,
     /// The tokens that are one byte long.
@@ -97,9 +99,11 @@ impl Trie {
             ends: Vec::new(),
             nodes: vec![Self::ROOT; size],
             sorted: sorted.iter().filter(|token| token.len > 0).map(|token| token.id).collect(),
+            places: vec![0; size],
             ranks: (0..size as u32).map(|id| text(id).len() as u16).collect(),
             single_bytes: Vec::new(),
         };
+        sorted.iter().zip(0..).for_each(|(token, place)| trie.places[token.id as usize] = place);
         let mut path = vec![Self::ROOT; MAX_TOKEN_BYTES + 1];
         for Sorted { leading, id, len, shared } in sorted {
             let leading = leading.to_be_bytes();

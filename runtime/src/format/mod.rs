@@ -23,7 +23,7 @@ pub use core_part::{Class, Core, NO_LETTER};
 pub use derived::{DERIVED_VERSION, Derived, ModuleInfo, Return, StateInfo};
 pub use marks::{MAX_MARKS_IN_A_ROW, MAX_MARKS_OF_STATE, Mark, Marked, Registers, Setup};
 pub use row::{Block, Row, Set};
-pub use sketch::{MAX_BASES, Sketch, Sketcher, Sketches};
+pub use sketch::{MAX_BASES, Sketch, Sketcher};
 pub use spellings::Spellings;
 pub use token_classes::{BUCKET_TOKENS, Grouped, Groups, TokenClasses, base_stride};
 pub use unpack::Unpacker;

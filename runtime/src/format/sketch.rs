@@ -3,17 +3,13 @@
 //! Classes are numbered by falling size. A sketch keeps the bits of the largest ones, and samples
 //! ever longer runs of the rest. A poor estimate costs time, and never changes a mask.
 
-use bytemuck::{Pod, Zeroable};
-
-/// The most bases that the runtime builds. With the empty mask they fill whole [`Sketches`].
+/// The most bases that the runtime builds.
 pub const MAX_BASES: usize = 127;
 const PIECES: usize = 16;
 /// The first word is cut into pieces, since its classes differ most in size.
 const FIRST_WORD: [u32; 5] = [0x2, 0xc, 0xf0, 0xff00, 0xffff_0000];
 /// Finding a class's members takes about as long as flipping this many.
 const CLASS_COST: u32 = 4;
-/// Sketches are compared this many at a time.
-const LANES: usize = 8;
 
 pub type Sketch = [u32; PIECES];
 
@@ -64,32 +60,11 @@ impl Sketcher {
         sketch
     }
 
-    /// The distance from `sketch` to each of `others`.
     #[inline(always)]
-    pub fn distances(&self, sketch: &Sketch, others: &Sketches) -> [u32; LANES] {
-        let mut distances = [0u32; LANES];
-        for ((&own, others), &weight) in sketch.iter().zip(&others.0).zip(&self.weights) {
-            for (distance, other) in distances.iter_mut().zip(others) {
-                *distance = distance.wrapping_add((own ^ other).count_ones().wrapping_mul(weight));
-            }
-        }
-        distances
-    }
-}
-
-/// Several sketches, piece by piece, which suits vector instructions.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Sketches([[u32; LANES]; PIECES]);
-
-impl Sketches {
-    pub const LEN: usize = LANES;
-    /// Sketches of the empty mask.
-    pub const EMPTY: Self = Self([[0; LANES]; PIECES]);
-
-    /// Writes sketch number `index` of `all`.
-    pub fn set(all: &mut [Self], index: usize, sketch: &Sketch) {
-        let pieces = all[index / LANES].0.iter_mut();
-        pieces.zip(sketch).for_each(|(lanes, &piece)| lanes[index % LANES] = piece);
+    pub fn distance(&self, a: &Sketch, b: &Sketch) -> u32 {
+        let pieces = a.iter().zip(b).zip(&self.weights);
+        pieces
+            .map(|((a, b), &weight)| (a ^ b).count_ones().wrapping_mul(weight))
+            .fold(0, u32::wrapping_add)
     }
 }

@@ -3,57 +3,83 @@
 //! Masks that agree on the large classes are a *family*. A base of another family is many flips
 //! away, so the bases are kept in order of family and the others are not looked at.
 
-use crate::bits;
-use crate::format::{MAX_BASES, Sketch, Sketcher, Sketches};
+use bytemuck::{Pod, Zeroable};
+
+use crate::format::{MAX_BASES, Sketch, Sketcher};
 
 /// The fewest members of a large class.
 const LARGE: u32 = 200;
-const LANES: usize = Sketches::LEN;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Directory {
-    pub sketcher: Sketcher,
-    /// The large classes among the first 32.
-    large: u32,
-    /// The family in each slot. The slots after the last base stand for the empty mask.
-    families: [[u32; LANES]; (MAX_BASES + 1) / LANES],
+/// The number of a base. One that has no token bitmask stands for the empty mask.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Base(pub u16);
+
+impl Base {
+    pub const EMPTY: Self = Self(MAX_BASES as u16);
 }
 
-impl Directory {
-    pub fn new(class_count: usize, size_of: impl Fn(u32) -> u32) -> Self {
+#[derive(Clone, Copy, Default)]
+pub(super) struct Directory<'a> {
+    /// The large classes among the first 32.
+    large: u32,
+    /// [family, base], sorted. The empty mask is among them.
+    entries: &'a [[u32; 2]],
+    /// Those of the entries.
+    sketches: &'a [Sketch],
+    pub sketcher: Sketcher,
+}
+
+impl<'a> Directory<'a> {
+    /// The bytes of the buffer for so many bases.
+    pub fn buffer_len(bases: usize) -> usize {
+        (bases + 1) * (size_of::<Sketch>() + size_of::<[u32; 2]>())
+    }
+
+    pub fn new<'c>(
+        class_count: usize,
+        size_of: impl Fn(u32) -> u32,
+        classes_of: impl Fn(u32) -> &'c [u32],
+        buffer: &'a mut [u32],
+    ) -> Self {
         let large = (1..class_count.min(32) as u32).filter(|&class| size_of(class) >= LARGE);
-        let large = large.map(|class| 1 << class).sum();
-        Self { sketcher: Sketcher::new(class_count, size_of), large, ..Self::default() }
+        let (large, sketcher) =
+            (large.map(|class| 1 << class).sum(), Sketcher::new(class_count, &size_of));
+        let count = size_of_val(buffer) / Self::buffer_len(0);
+        let (sketches, entries) = buffer.split_at_mut(buffer.len() - 2 * count);
+        let (sketches, entries) = (sketches.as_chunks_mut().0, entries.as_chunks_mut().0);
+        (entries[0], sketches[0]) = ([0, Base::EMPTY.0.into()], Sketch::default());
+        entries[1..]
+            .iter_mut()
+            .zip(0..)
+            .for_each(|(it, base)| *it = [classes_of(base)[0] & large, base]);
+        entries[1..].sort_unstable();
+        for (sketch, entry) in sketches.iter_mut().zip(&*entries).skip(1) {
+            *sketch = sketcher.sketch(classes_of(entry[1]));
+        }
+        Self { large, entries, sketches, sketcher }
     }
 
+    /// The nearest to these classes and their sketch, among the first `count` bases and the empty mask.
     #[inline(always)]
-    pub fn family(&self, classes: &[u32]) -> u32 {
-        classes[0] & self.large
-    }
-
-    pub fn set(&mut self, sketches: &mut [Sketches], slot: usize, classes: &[u32]) {
-        self.families[slot / LANES][slot % LANES] = self.family(classes);
-        Sketches::set(sketches, slot, &self.sketcher.sketch(classes));
-    }
-
-    /// The slot that is nearest to a mask with this family and sketch.
-    #[inline(always)]
-    pub fn nearest(&self, sketches: &[Sketches], family: u32, sketch: &Sketch) -> u32 {
-        let has_kin =
-            |group: &[u32; LANES]| group.iter().fold(false, |any, &f| any | (f == family));
-        let kin = self.families.iter().zip(0..).map(|(group, at)| u32::from(has_kin(group)) << at);
-        let all = (1 << sketches.len()) - 1;
-        let groups = Some(kin.sum::<u32>() & all).filter(|&kin| kin != 0).unwrap_or(all);
-        // A distance above a slot's number, so that the least is the nearest.
-        let mut best = [u32::MAX; LANES];
-        for group in bits::ones(groups) {
-            let distances = self.sketcher.distances(sketch, &sketches[group as usize]);
-            for ((best, distance), slot) in
-                best.iter_mut().zip(distances).zip(group * LANES as u32..)
+    pub fn nearest(&self, classes: &[u32], sketch: &Sketch, count: u32) -> Base {
+        let family = classes[0] & self.large;
+        let start = self.entries.partition_point(|entry| entry[0] < family);
+        let end = self.entries.partition_point(|entry| entry[0] <= family);
+        // A distance above a base's number, so that the least is the nearest.
+        let mut best = u32::MAX;
+        for range in [start..end, 0..self.entries.len()] {
+            for (other, &[_, base]) in self.sketches[range.clone()].iter().zip(&self.entries[range])
             {
-                *best = (*best).min(distance.min(0xff_ffff) << 8 | slot);
+                if base < count || base == Base::EMPTY.0.into() {
+                    best =
+                        best.min(self.sketcher.distance(sketch, other).min(0xff_ffff) << 8 | base);
+                }
+            }
+            if best != u32::MAX {
+                break;
             }
         }
-        best.into_iter().fold(u32::MAX, u32::min) & 0xff
+        Base(best as u16 & 0xff)
     }
 }

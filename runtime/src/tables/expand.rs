@@ -3,12 +3,10 @@
 
 use core::mem::offset_of;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::directory::Directory;
+use super::directory::{Base, Directory};
 use crate::bits::{self, wide_ones, words_for};
 use crate::cpu;
-use crate::format::{Core, Grouped, MAX_BASES, Sketches, TokenClasses, base_stride};
+use crate::format::{Core, Grouped, MAX_BASES, TokenClasses, base_stride};
 
 /// Most classes have at most this many members. Those are queued by a copy of fixed length, since
 /// a loop for each would mostly end in a mispredicted branch.
@@ -49,33 +47,25 @@ pub(crate) struct Expander<'a> {
     singles: &'a [u32],
     base_classes: &'a [u32],
     grouped: Option<Grouped<'a>>,
-    /// For each slot: its sketch, and which base it has.
-    sketches: &'a [Sketches],
-    order: &'a [u32],
-    directory: Directory,
-}
-
-/// The number of a base. One that has no token bitmask stands for the empty mask.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
-pub(crate) struct Base(u16);
-
-impl Base {
-    pub const EMPTY: Self = Self(MAX_BASES as u16);
+    directory: Directory<'a>,
 }
 
 impl<'a> Expander<'a> {
     /// The bytes of the buffers that [`new`](Self::new) takes.
-    pub fn buffer_lens(counts: Counts, base_bytes: usize) -> [usize; 5] {
+    pub fn buffer_lens(counts: Counts, base_bytes: usize) -> [usize; 4] {
         let Counts { classes, tokens, listed, bases, shared_bases } = counts;
         let stride = 4 * base_stride(tokens);
         let own = (bases.min(MAX_BASES) - shared_bases).min(base_bytes / stride);
-        let sketches = ((shared_bases + own) / Sketches::LEN + 1) * size_of::<Sketches>();
-        [4 * (classes + 2), 4 * (listed + SMALL), sketches, 4 * (shared_bases + own), own * stride]
+        [
+            4 * (classes + 2),
+            4 * (listed + SMALL),
+            Directory::buffer_len(shared_bases + own),
+            own * stride,
+        ]
     }
 
-    pub fn new(core: &Core<'a>, base_classes: &'a [u32], buffers: [&'a mut [u32]; 5]) -> Self {
-        let [starts, lists, sketches, order, own_tokens] = buffers;
+    pub fn new(core: &Core<'a>, base_classes: &'a [u32], buffers: [&'a mut [u32]; 4]) -> Self {
+        let [starts, lists, directory, own_tokens] = buffers;
         fill_lists(core, starts, lists);
         let (starts, lists): (&[u32], &[u32]) = (starts, lists);
         let grouped = match core.token_classes {
@@ -87,7 +77,6 @@ impl<'a> Expander<'a> {
             own_len(class)
                 + grouped.as_ref().map_or(0, |it| it.group_members(class as usize).len() as u32)
         };
-        let directory = Directory::new(core.class_count(), flips);
         let stride = base_stride(core.token_classes.len());
         let word_after = |class: Option<u32>| class.map_or(0, |it| it as usize / 64 * 2 + 2);
         let is_large =
@@ -97,13 +86,9 @@ impl<'a> Expander<'a> {
         let first_single_word = word_after(all.clone().rfind(|&class| own_len(class) != 1));
         let words = words_for(core.class_count());
         let classes_of = |base: u32| &base_classes[base as usize * words..][..words];
-        order.iter_mut().zip(0..).for_each(|(slot, base)| *slot = base);
-        order.sort_unstable_by_key(|&base| (directory.family(classes_of(base)), base));
-        let order: &[u32] = order;
-        let mut slots = [0; MAX_BASES];
-        order.iter().enumerate().for_each(|(slot, &base)| slots[base as usize] = slot);
+        let directory = Directory::new(core.class_count(), flips, classes_of, directory);
         let shared = grouped.map_or(&[][..], |it| it.groups.bases);
-        let mut bare = Self {
+        let bare = Self {
             starts,
             lists,
             grouped,
@@ -111,24 +96,20 @@ impl<'a> Expander<'a> {
             first_single_word,
             singles: starts.get(32 * first_single_word).map_or(&[], |&at| &lists[at as usize..]),
             directory,
-            order,
             base_classes,
             stride,
             ..Self::default()
         };
 
         // Each own base is itself expanded from the nearest of those before it.
-        let sketches: &mut [Sketches] = bytemuck::cast_slice_mut(sketches);
-        sketches.fill(Sketches::EMPTY);
-        for (base, &slot) in (0..order.len() as u32).zip(&slots) {
-            if let Some(at) = (base as usize * stride).checked_sub(shared.len()) {
-                let (earlier, rest) = own_tokens.split_at_mut(at);
-                let so_far = Expander { base_tokens: [shared, earlier], sketches, ..bare };
-                so_far.expand(classes_of(base), &mut rest[..stride]);
-            }
-            bare.directory.set(sketches, slot, classes_of(base));
+        for (at, base) in
+            (0..own_tokens.len()).step_by(stride).zip((shared.len() / stride) as u32..)
+        {
+            let (earlier, rest) = own_tokens.split_at_mut(at);
+            Expander { base_tokens: [shared, earlier], ..bare }
+                .expand(classes_of(base), &mut rest[..stride]);
         }
-        Self { base_tokens: [shared, own_tokens], sketches, ..bare }
+        Self { base_tokens: [shared, own_tokens], ..bare }
     }
 
     /// Tokens among which are all the members of `class`, each once.
@@ -192,9 +173,8 @@ impl<'a> Expander<'a> {
         let known = &mut known[(hash >> 56) as usize & (known.len() - 1)];
         let tag = (hash >> 24) as u32 & !0xff;
         if *known & !0xff != tag {
-            let family = self.directory.family(classes);
-            let slot = self.directory.nearest(self.sketches, family, &sketch);
-            *known = tag | self.order.get(slot as usize).map_or(Base::EMPTY.0.into(), |&base| base);
+            let count = (self.base_tokens[0].len() + self.base_tokens[1].len()) / self.stride;
+            *known = tag | u32::from(self.directory.nearest(classes, &sketch, count as u32).0);
         }
         Base(*known as u16 & 0xff)
     }

@@ -6,8 +6,9 @@ mod expand;
 use crate::LoadError;
 use crate::bits::words_for;
 use crate::format::{Container, Core, DERIVED_VERSION, Derived, Header, TokenClasses, Unpacker};
+pub(crate) use directory::Base;
 use expand::Counts;
-pub(crate) use expand::{Base, Expander};
+pub(crate) use expand::Expander;
 
 /// The options of [`Tables::load`].
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +86,7 @@ impl<'a> Tables<'a> {
 
     /// The bytes of each buffer that [`of_parts`](Self::of_parts) takes.
     #[cfg(feature = "std")]
-    pub(crate) fn buffer_lens(core: &Core<'_>, derived: &Derived<'_>) -> [usize; 5] {
+    pub(crate) fn buffer_lens(core: &Core<'_>, derived: &Derived<'_>) -> [usize; 4] {
         let (classes, tokens) = (core.class_count(), core.token_classes.len());
         let shared_bases = match core.token_classes {
             TokenClasses::Grouped(it) => it.groups.bases.len() / crate::format::base_stride(tokens),
@@ -102,7 +103,7 @@ impl<'a> Tables<'a> {
     pub(crate) fn of_parts(
         core: Core<'a>,
         derived: Derived<'a>,
-        buffers: [&'a mut [u32]; 5],
+        buffers: [&'a mut [u32]; 4],
     ) -> Self {
         Self::new(core, derived, Expander::new(&core, derived.bases, buffers))
     }
