@@ -66,3 +66,9 @@ pub fn hash(seed: u32, pairs: &[[u32; 2]]) -> u64 {
     };
     pairs.iter().fold(seed.into(), mix)
 }
+
+#[inline(always)]
+pub(crate) fn slot_among(slots: usize, hash: usize) -> usize {
+    debug_assert!(slots.is_power_of_two());
+    hash & slots.wrapping_sub(1)
+}

@@ -5,8 +5,7 @@
 //! is read for real.
 
 use super::distances::{Distances, NEVER};
-use super::fill::Expandable;
-use super::layout::{Parts, REFUSED_HEADER};
+use super::layout::{Expandable, Parts, REFUSED_HEADER};
 use super::need::Reading;
 use super::step::{Halt, Stepper};
 use super::store::{self, DEAD, PositionId, TERMINATED};

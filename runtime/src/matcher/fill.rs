@@ -1,18 +1,9 @@
 //! Writing a matcher's token bitmask, by way of its caches.
 
-use super::layout::Parts;
+use super::layout::{Expandable, Parts};
 use super::mask::fill_row;
-use super::patches::Patches;
-use super::visits::Visits;
-use super::{Mask, Matcher, Memory};
+use super::{Matcher, Memory};
 use crate::{MatchError, cpu};
-
-/// A mask, and the caches to expand it with.
-pub(super) struct Expandable<'m> {
-    pub mask: Mask<'m>,
-    pub patches: Patches<'m>,
-    pub visits: Visits<'m>,
-}
 
 impl<M: Memory> Matcher<M> {
     /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
@@ -34,7 +25,7 @@ impl<M: Memory> Matcher<M> {
         let (classes, expander) = (mask.classes(), &mask.tables().expander);
         let patch = cpu::widened(
             #[inline(always)]
-            || patches.of(classes, expander, &mut visits),
+            || patches.of(classes, expander, || visits.clear()),
         );
         if !patch.is_listed() {
             return mask.fill_by(out, |out| expander.expand_from(patch.base, classes, out));

@@ -8,7 +8,7 @@ use core::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::MatcherOptions;
-use super::mask::MaskCache;
+use super::mask::{Mask, MaskCache};
 use super::patches::{PATCH_WORDS, Patches};
 use super::step::{List, Memo, Stepper};
 use super::store::{PositionId, Store};
@@ -58,12 +58,6 @@ static LARGE: Caches = Caches {
     flips: 4096,
 };
 
-#[inline(always)]
-pub(super) fn slot_among(slots: usize, hash: usize) -> usize {
-    debug_assert!(slots.is_power_of_two());
-    hash & slots.wrapping_sub(1)
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Layout {
     /// The positions that can be rolled back to: a ring.
@@ -92,6 +86,13 @@ pub(super) struct Parts<'s> {
     pub refused: &'s mut [u32],
     pub narrowed: &'s mut [u32],
     pub stepper: Stepper<'s>,
+}
+
+/// A mask, and the caches to expand it with.
+pub(super) struct Expandable<'s> {
+    pub mask: Mask<'s>,
+    pub patches: Patches<'s>,
+    pub visits: Visits<'s>,
 }
 
 impl Layout {

@@ -1,9 +1,9 @@
 //! What a matcher allows at one position.
 
-use super::layout::slot_among;
 use super::store::{Pair, PositionId, Store, hash};
+use crate::bits::{self, slot_among};
 use crate::tables::Tables;
-use crate::{MatchError, bits, cpu};
+use crate::{MatchError, cpu};
 
 /// The tokens that may come next.
 #[derive(Clone, Copy, Debug)]

@@ -23,8 +23,7 @@ mod store;
 mod visits;
 
 use budget::Budget;
-use fill::Expandable;
-use layout::{DEFAULT_ROOM, Layout, Parts, REFUSED_HEADER, Used};
+use layout::{DEFAULT_ROOM, Expandable, Layout, Parts, REFUSED_HEADER, Used};
 pub use mask::Mask;
 pub use memory::{Borrowed, Memory};
 use proposal::Proposal;

@@ -5,8 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::slot_among;
-use super::visits::Visits;
+use crate::bits::slot_among;
 use crate::tables::{Base, Expander};
 
 pub(super) const PATCH_WORDS: usize = size_of::<Patch>() / 4;
@@ -46,23 +45,18 @@ pub(super) struct Patches<'s> {
 }
 
 impl Patches<'_> {
-    /// The patch of `classes`. To make room for it, `visits` may be emptied.
+    /// The patch of `classes`. If the others are dropped to make room for it, `forget` is called.
     #[inline(always)]
-    pub fn of(
-        &mut self,
-        classes: &[u32],
-        expander: &Expander<'_>,
-        visits: &mut Visits<'_>,
-    ) -> Patch {
+    pub fn of(&mut self, classes: &[u32], expander: &Expander<'_>, forget: impl FnOnce()) -> Patch {
         if expander.is_sparse(classes) {
-            let (at, flips) = self.make_room(&[0], visits);
+            let (at, flips) = self.make_room(&[0], forget);
             let len = expander.list_sparse(classes, flips);
             return self.keep(at, Base::EMPTY, Some(len));
         }
         let slot = slot_among(self.index.len(), hash(classes));
         if !self.is_of(self.index[slot], classes) {
             let base = expander.nearest(classes, self.bases);
-            let ((at, flips), mut fits) = (self.make_room(classes, visits), true);
+            let ((at, flips), mut fits) = (self.make_room(classes, forget), true);
             let len = expander.list_flips(base, classes, flips, |_| fits = false);
             self.index[slot] = self.keep(at, base, fits.then_some(len));
         }
@@ -83,12 +77,12 @@ impl Patches<'_> {
 
     /// Writes `key`, which is never empty, and returns the place and the room after it.
     #[inline(always)]
-    fn make_room(&mut self, key: &[u32], visits: &mut Visits<'_>) -> (u32, &mut [u32]) {
+    fn make_room(&mut self, key: &[u32], forget: impl FnOnce()) -> (u32, &mut [u32]) {
         let room = (self.words.len() / 4).min(usize::from(UNLISTED) - 1);
         if *self.used as usize + key.len() + room > self.words.len() {
             *self.used = 0;
             self.index.fill(Patch::zeroed());
-            visits.clear();
+            forget();
         }
         let (own, rest) = self.words[*self.used as usize..].split_at_mut(key.len());
         own.copy_from_slice(key);

@@ -5,11 +5,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::slot_among;
 use super::store::{
     DEAD, Frame, Full, NO_DEADLINE, NO_ITEM, Pair, PositionId, RecordId, Store, hash,
 };
-use crate::bits;
+use crate::bits::{self, slot_among};
 use crate::format::NO_LETTER;
 use crate::tables::Tables;
 

@@ -9,8 +9,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::slot_among;
-use crate::bits::{self, words_for};
+use crate::bits::{self, slot_among, words_for};
 use crate::format::register::{Bounds, LENGTH, Word};
 use crate::tables::Tables;
 

@@ -3,9 +3,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::slot_among;
 use super::patches::Patch;
 use super::store::{DEAD, HEADER, PositionId};
+use crate::bits::slot_among;
 
 pub(super) const VISIT_WORDS: usize = size_of::<Visit>() / 4;
 
