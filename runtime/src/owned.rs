@@ -8,7 +8,7 @@ use std::vec::Vec;
 
 use self_cell::{MutBorrow, self_cell};
 
-use crate::format::{Core, Derived, TokenClasses, Unpacker};
+use crate::format::{Core, Derived, Spellings, Unpacker};
 use crate::matcher::MAX_BUFFER_WORDS;
 use crate::matcher::distances::SharedDistances;
 use crate::matcher::memory::Access;
@@ -18,6 +18,8 @@ use crate::{LoadError, LoadOptions, MatchError, Matcher, MatcherOptions, Memory,
 pub trait Compiled: Send + Sync {
     /// The tables, which must be valid.
     fn parts(&self) -> (Core<'_>, Derived<'_>);
+    /// The bytes of each token, or nothing. The automaton then has neither letters nor parts.
+    fn texts(&self) -> Spellings<'_>;
     /// The same as an artifact's bytes.
     fn to_file(&self) -> Vec<u8>;
     /// The bytes that it shares with no other.
@@ -90,11 +92,8 @@ impl OwnedTables {
             };
             let (core, derived) = compiled.parts();
             let mut pieces = Unpacker::of_pieces(backing.buffer.borrow_mut());
-            Tables::of_parts(
-                core,
-                derived,
-                lens.map(|len| bytemuck::cast_slice_mut(pieces.take(len))),
-            )
+            let buffers = lens.map(|len| bytemuck::cast_slice_mut(pieces.take(len)));
+            Tables { texts: compiled.texts(), ..Tables::of_parts(core, derived, buffers) }
         })))
     }
 
@@ -136,9 +135,9 @@ impl OwnedTables {
             return Err(too_large);
         }
         // Beside tables that share most of their memory, a whole buffer would be the larger part.
-        let len = match self.tables().core.token_classes {
-            TokenClasses::Grouped(_) => Matcher::short_buffer_len(self.tables(), options),
-            _ => Matcher::own_len(self.tables(), options),
+        let len = match self.tables().texts.is_empty() {
+            false => Matcher::short_buffer_len(self.tables(), options),
+            true => Matcher::own_len(self.tables(), options),
         };
         let buffer = vec![0; len.min(max_words)];
         match Matcher::with_memory(

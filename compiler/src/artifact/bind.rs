@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cfgzip_runtime::format::{self, Core, Derived, NO_LETTER};
+use cfgzip_runtime::format::{self, Core, Derived, FIRST_LETTER, NO_LETTER};
 use cfgzip_runtime::{Compiled, OwnedTables};
 
 use super::Manifest;
@@ -46,12 +46,17 @@ struct Bound {
     automaton: Automaton,
     tokens: TokenTables,
     masks: MaskTables,
+    texts: Option<Arc<Spellings>>,
     manifest: Arc<Manifest>,
 }
 
 impl Compiled for Bound {
     fn parts(&self) -> (Core<'_>, Derived<'_>) {
         (self.tokens.core(self.automaton.view()), self.masks.view())
+    }
+
+    fn texts(&self) -> format::Spellings<'_> {
+        self.texts.as_deref().map(Spellings::view).unwrap_or_default()
     }
 
     fn to_file(&self) -> Vec<u8> {
@@ -125,7 +130,10 @@ pub(crate) fn bind(
     let masks = MaskTables::new(&input, |token| classes.of(token))?;
     check_size(core, &masks.view(), manifest.encoded_len(), &budget.limits)?;
     drop((readings, classes));
-    Ok(OwnedTables::compiled(Box::new(Bound { automaton, tokens: own, masks, manifest })))
+    // Like the groups, these are made once for a vocabulary, by the first grammar with JSON in it.
+    let is_plain = view.symbol_count == FIRST_LETTER && !view.registers.has_parts();
+    let texts = (is_plain && !generics.is_empty()).then(|| vocabulary.spellings().clone());
+    Ok(OwnedTables::compiled(Box::new(Bound { automaton, tokens: own, masks, texts, manifest })))
 }
 
 /// The classes as the core has them. `read` gives a token's letter and bytes.

@@ -137,9 +137,13 @@ impl<'a> Automaton<'a> {
     /// Where `state`'s own edge on `symbol` leads.
     #[inline]
     pub fn next(&self, state: u32, symbol: u32) -> Option<u32> {
+        self.edge_on(state, symbol).map(|edge| edge.to)
+    }
+
+    #[inline]
+    pub(crate) fn edge_on(&self, state: u32, symbol: u32) -> Option<&'a Edge> {
         let edges = self.edges_of(state);
-        let edge = edges.get(edges.partition_point(|edge| edge.hi < symbol))?;
-        (edge.lo <= symbol).then_some(edge.to)
+        edges.get(edges.partition_point(|edge| edge.hi < symbol)).filter(|edge| edge.lo <= symbol)
     }
 
     /// Whether `state` has an edge or a call, and so can read a symbol.

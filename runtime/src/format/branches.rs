@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::arrays::{Reader, write};
-use super::register::{Action, Guard, Word};
+use super::register::{Action, Bounds, Guard, LENGTH, Word};
 use super::{Row, are_offsets, require};
 use crate::LoadError;
 
@@ -94,15 +94,39 @@ impl<'a> Branches<'a> {
         }
     }
 
-    /// `scratch` is at least as long as `register`.
-    #[inline]
-    pub(super) fn passes(
+    /// The rows of the branches of `row` that count for `register`. `scratch` is at least as long.
+    #[inline(always)]
+    pub(crate) fn counting(
         &self,
-        test: u32,
+        row: u32,
         pool: &[Word],
         register: &[Word],
         scratch: &mut [Word],
-    ) -> bool {
+    ) -> impl Iterator<Item = u32> {
+        let mut rest = self.of(row);
+        core::iter::from_fn(
+            #[inline(always)]
+            move || {
+                while let Some(branch) = rest.split_off_first() {
+                    if branch.kind == Branch::AMPLE {
+                        let length = Bounds::read(register, LENGTH);
+                        if length.min == 0 && length.max >= branch.number.into() {
+                            rest = &[];
+                            return Some(branch.row);
+                        }
+                    } else if branch.kind == Branch::TESTED
+                        && self.passes(branch.number, pool, register, scratch)
+                    {
+                        return Some(branch.row);
+                    }
+                }
+                None
+            },
+        )
+    }
+
+    #[inline]
+    fn passes(&self, test: u32, pool: &[Word], register: &[Word], scratch: &mut [Word]) -> bool {
         let (own, next) = (self.tests[test as usize], self.tests[test as usize + 1]);
         let actions = &self.actions[own.first_action as usize..next.first_action as usize];
         if actions.is_empty() {

@@ -4,14 +4,15 @@
 //! `);`?". A *row* maps the conditions that hold to a set of items. A state's row gives token
 //! classes. The row of a module's return state gives that module's conditions.
 
+use core::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::arrays::{Reader, write};
-use super::register::{Bounds, LENGTH, Word};
-use super::{Block, Branch, Branches, Core, Header, Row, Set, are_offsets, require};
+use super::register::Word;
+use super::{Block, Branches, Core, Header, Row, Set, are_offsets, require};
 use crate::LoadError;
 use crate::bits::{self, words_for};
-use crate::cpu::prefetch;
 
 /// Changes whenever this part's layout or meaning does for some core.
 pub const DERIVED_VERSION: u32 = 1;
@@ -175,37 +176,17 @@ impl<'a> Derived<'a> {
         )
     }
 
-    /// Fetches what applying `row` reads first.
-    #[inline]
-    pub(crate) fn prefetch_row(&self, row: u32) {
-        prefetch(&self.rows[row as usize..][..2]);
-        self.includes.get(row as usize).map(prefetch);
-        self.branches.starts.get(row as usize).map(prefetch);
+    /// The numbers of a row's sets.
+    #[inline(always)]
+    pub(crate) fn sets_of(&self, row: u32) -> Range<usize> {
+        let bounds = &self.rows[row as usize..row as usize + 2];
+        bounds[0].first_set as usize..bounds[1].first_set as usize
     }
 
-    /// Fetches what it reads next.
-    #[inline]
-    pub(crate) fn prefetch_sets(&self, row: u32) {
-        let (sets, blocks) = self.row(row);
-        prefetch(&sets[0]);
-        blocks.first().map(prefetch);
-        self.branches.of(row).first().map(prefetch);
-        if let Some(&part @ 1..) = self.includes.get(row as usize) {
-            prefetch(&self.rows[part as usize]);
-        }
-    }
-
-    /// Fetches what it reads after that.
-    #[inline]
-    pub(crate) fn prefetch_items(&self, row: u32) {
-        self.words.get(self.row(row).0[0].start as usize).map(prefetch);
-        if let Some(branch) = self.branches.of(row).first() {
-            self.branches.tests.get(branch.number as usize).map(prefetch);
-            prefetch(&self.rows[branch.row as usize]);
-        }
-        if let Some(&part @ 1..) = self.includes.get(row as usize) {
-            prefetch(&self.row(part).0[0]);
-        }
+    /// The row that `row` includes.
+    #[inline(always)]
+    pub(crate) fn part_of(&self, row: u32) -> Option<u32> {
+        self.includes.get(row as usize).copied().filter(|&part| part != 0)
     }
 
     #[inline]
@@ -218,21 +199,30 @@ impl<'a> Derived<'a> {
     #[inline(always)]
     pub fn apply(&self, row: u32, holding: &[u32], out: &mut [u32]) {
         self.apply_own(row, holding, out);
-        if let Some(&part @ 1..) = self.includes.get(row as usize) {
+        if let Some(part) = self.part_of(row) {
             self.apply_own(part, holding, out);
         }
     }
 
     #[inline(always)]
     fn apply_own(&self, row: u32, holding: &[u32], out: &mut [u32]) {
-        let (sets, blocks) = self.row(row);
-        self.insert(sets[0], out);
-        let mut first = 1;
-        for block in blocks {
+        self.visit_sets(
+            row,
+            holding,
+            #[inline(always)]
+            |set| self.insert(set, out),
+        );
+    }
+
+    /// Visits those of the row's own sets that count when the conditions in `holding` hold.
+    #[inline(always)]
+    pub(crate) fn visit_sets(&self, row: u32, holding: &[u32], mut visit: impl FnMut(usize)) {
+        let mut first = self.sets_of(row).start;
+        visit(first);
+        for block in self.row(row).1 {
             let held = holding.get(block.word as usize).map_or(0, |word| word & block.bits);
             for bit in bits::ones(held) {
-                let rank = (block.bits & ((1 << bit) - 1)).count_ones();
-                self.insert(sets[first + rank as usize], out);
+                visit(first + 1 + (block.bits & ((1 << bit) - 1)).count_ones() as usize);
             }
             first += block.bits.count_ones() as usize;
         }
@@ -248,23 +238,19 @@ impl<'a> Derived<'a> {
         holding: &[u32],
         out: &mut [u32],
     ) {
-        for branch in self.branches.of(row) {
-            if branch.kind == Branch::AMPLE {
-                let length = Bounds::read(register, LENGTH);
-                if length.min == 0 && length.max >= branch.number.into() {
-                    return self.apply_own(branch.row, holding, out);
-                }
-            } else if branch.kind == Branch::TESTED
-                && self.branches.passes(branch.number, pool, register, scratch)
-            {
-                self.apply_own(branch.row, holding, out);
-            }
+        for part in self.branches.counting(row, pool, register, scratch) {
+            self.apply_own(part, holding, out);
         }
     }
 
     /// The items of `row` that need no condition.
     pub(crate) fn sure_items(&self, row: u32) -> impl Iterator<Item = u32> {
-        let set = self.row(row).0[0];
+        self.items_of(self.sets_of(row).start)
+    }
+
+    #[inline]
+    pub(crate) fn items_of(&self, set: usize) -> impl Iterator<Item = u32> {
+        let set = self.sets[set];
         let words = &self.words[set.start as usize..][..(set.len & !Set::DENSE) as usize];
         let (listed, dense) =
             if set.len & Set::DENSE == 0 { (words, &[][..]) } else { (&[][..], words) };
@@ -272,7 +258,8 @@ impl<'a> Derived<'a> {
     }
 
     #[inline(always)]
-    fn insert(&self, set: Set, out: &mut [u32]) {
+    pub(crate) fn insert(&self, set: usize, out: &mut [u32]) {
+        let set = self.sets[set];
         let words = &self.words[set.start as usize..][..(set.len & !Set::DENSE) as usize];
         match set.len & Set::DENSE {
             0 => words.iter().for_each(|&item| bits::insert(out, item)),

@@ -83,29 +83,14 @@ impl TokenClasses<'_> {
         }
     }
 
-    /// Fetches what [`get`](Self::get) reads first.
+    /// Fetches what [`get`](Self::get) reads of a flat form.
     #[inline]
     pub(crate) fn prefetch(&self, token: u32) {
-        let at = token as usize;
         match self {
-            Self::Narrow(classes) => classes.get(at).map(prefetch),
-            Self::Wide(classes) => classes.get(at).map(prefetch),
-            Self::Grouped(grouped) => {
-                grouped.bucket_starts.get(at / BUCKET_TOKENS).map(prefetch);
-                grouped.groups.of_token.get(at).map(prefetch)
-            }
+            Self::Narrow(classes) => classes.get(token as usize).map(prefetch),
+            Self::Wide(classes) => classes.get(token as usize).map(prefetch),
+            Self::Grouped(_) => None,
         };
-    }
-
-    /// Fetches what [`get`](Self::get) reads next.
-    #[inline]
-    pub(crate) fn prefetch_exceptions(&self, token: u32) {
-        if let Self::Grouped(grouped) = self
-            && let Some(&group) = grouped.groups.of_token.get(token as usize)
-        {
-            prefetch(&grouped.class_of_group[group as usize]);
-            prefetch(grouped.bucket(token as usize / BUCKET_TOKENS));
-        }
     }
 
     /// The bytes of one id in the flat form for so many classes.

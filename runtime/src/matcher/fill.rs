@@ -1,38 +1,100 @@
-//! Writing a matcher's token bitmask, by way of its caches.
+//! Writing a matcher's token bitmask. The ways are tried from the quickest on: a lone head's
+//! listing, the patch of an earlier visit, a union of listings, and the class mask.
 
 use super::layout::{Expandable, Parts};
 use super::mask::fill_row;
+use super::patches::Patch;
+use super::store::Pair;
+use super::visits::{Visit, slot_of};
 use super::{Matcher, Memory};
+use crate::tables::Listing;
 use crate::{MatchError, cpu};
 
 impl<M: Memory> Matcher<M> {
-    /// Writes the token bitmask of [`mask`](Self::mask); see [`Mask::fill_bitmask`].
+    /// Writes the token bitmask of [`mask`](Self::mask); see
+    /// [`Mask::fill_bitmask`](super::Mask::fill_bitmask).
     #[inline]
     pub fn fill_bitmask(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
-        let position = self.progress.position;
-        let (Parts { visits, patches, stepper, .. }, stop_ids) = self.parts();
-        let Some(patch) = visits.patch(position) else { return self.fill_anew(out) };
-        let (tables, complete) = (stepper.tables, stepper.store.is_complete(position));
-        fill_row(tables, stop_ids, complete, out, |out| {
-            tables.expander.write(patch.base, patches.flips(patch), out)
+        if !self.progress.is_plain {
+            return self.fill_by_classes(out);
+        }
+        if let Some(own) = self.whole_listing() {
+            let tables = self.tables();
+            return fill_row(tables, self.stop_ids(), self.is_complete(), out, |out| {
+                tables.expander.write(own.base, tables.listings.list(own), out)
+            });
+        }
+        let Some(patch) = self.visited().or_else(|| self.unite_listings()) else {
+            return self.fill_by_classes(out);
+        };
+        let complete = self.is_complete();
+        let (Parts { patches, stepper, .. }, stop_ids) = self.parts();
+        fill_row(stepper.tables, stop_ids, complete, out, |out| {
+            patch.write(patches.words, &stepper.tables.expander, out)
         })
     }
 
+    #[inline(always)]
+    fn whole_listing(&self) -> Option<Listing> {
+        let &[Pair(state, _)] = self.heads(self.progress.position) else { return None };
+        self.tables().listings.of_state.get(state as usize).copied().filter(|it| it.is_whole())
+    }
+
+    #[inline(always)]
+    pub(super) fn visited(&mut self) -> Option<Patch> {
+        let (position, visits) = (self.progress.position, self.parts().0.visits);
+        let visit = visits[slot_of(visits, position)];
+        (visit.position == position).then_some(visit.patch)
+    }
+
     #[inline(never)]
-    fn fill_anew(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
+    fn unite_listings(&mut self) -> Option<Patch> {
+        let position = self.progress.position;
+        let Parts { visits, mut patches, stepper, .. } = self.parts().0;
+        let (tables, mut store) = (stepper.tables, stepper.store);
+        let (listings, derived) = (&tables.listings, &tables.derived);
+        let patch = patches.of_union(
+            || bytemuck::fill_zeroes(visits),
+            #[inline(always)]
+            |union| {
+                for at in 0..store.heads(position).len() {
+                    let Pair(state, below) = store.heads(position)[at];
+                    let own = listings.of_state.get(state as usize).filter(|it| it.is_usable())?;
+                    if own.asks() {
+                        store.need_summary(tables, below);
+                    }
+                    let (row, mut fits) = (derived.states[state as usize].row, true);
+                    store.visit_sets(
+                        tables,
+                        row,
+                        below,
+                        #[inline(always)]
+                        |set| fits = fits && union.add(listings, listings.of_set[set]).is_some(),
+                    );
+                    fits.then_some(())?;
+                }
+                Some(())
+            },
+        )?;
+        visits[slot_of(visits, position)] = Visit { position, patch };
+        Some(patch)
+    }
+
+    #[inline(never)]
+    fn fill_by_classes(&mut self, out: &mut [u32]) -> Result<(), MatchError> {
         let (is_plain, position) = (self.progress.is_plain, self.progress.position);
-        let Expandable { mask, mut patches, mut visits } = self.current_mask()?;
+        let Expandable { mask, mut patches, visits } = self.current_mask()?;
         let (classes, expander) = (mask.classes(), &mask.tables().expander);
         let patch = cpu::widened(
             #[inline(always)]
-            || patches.of(classes, expander, || visits.clear()),
+            || patches.of(classes, expander, || bytemuck::fill_zeroes(visits)),
         );
         if !patch.is_listed() {
             return mask.fill_by(out, |out| expander.expand_from(patch.base, classes, out));
         }
         if is_plain {
-            visits.set_patch(position, patch);
+            visits[slot_of(visits, position)] = Visit { position, patch };
         }
-        mask.fill_by(out, |out| expander.write(patch.base, patches.flips(patch), out))
+        mask.fill_by(out, |out| patch.write(patches.words, expander, out))
     }
 }

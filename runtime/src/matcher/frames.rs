@@ -4,8 +4,7 @@
 //! never change either, so an action makes a new one.
 
 use super::step::{Halt, Stepper, Target};
-use super::store::{DEAD, Frame, NO_ITEM, Pair, PositionId, RecordId, USED_UP};
-use crate::bits;
+use super::store::{Frame, NO_ITEM, Pair, RecordId, USED_UP};
 use crate::format::register::{Action, Bounds, LENGTH, close_slot, is_done};
 
 impl Stepper<'_> {
@@ -65,53 +64,6 @@ impl Stepper<'_> {
             _ => {}
         }
         Ok(Some(self.store.add_frame(parts)?))
-    }
-
-    /// Reads the leading bytes that only move a lone head and count characters, with one new frame
-    /// for all of them. Returns the position there, unless there are none.
-    #[inline(never)]
-    pub(super) fn run_in_frame(
-        &mut self,
-        Pair(mut state, mut frame): Pair,
-        bytes: &mut &[u8],
-    ) -> Result<Option<PositionId>, Halt> {
-        if self.store.item_of(frame) != NO_ITEM {
-            return Ok(None);
-        }
-        let automaton = &self.tables.core.automaton;
-        let (unread, mut ticks) = (bytes.len(), 0u32);
-        while let Some((&byte, rest)) = bytes.split_first()
-            && let Some(mut next) = automaton.next(state, byte.into())
-            && !(automaton.calls_of(state).iter())
-                .any(|call| bits::contains(self.tables.first_symbols(call.module), byte.into()))
-        {
-            let mut counted = 0;
-            if let [mark] = automaton.registers.marks_of(next)
-                && mark.action.kind == Action::TICK
-                && !automaton.can_go_on(next)
-                && !automaton.accepts_in(next)
-            {
-                (next, counted) = (mark.to, mark.action.number);
-            }
-            if automaton.accepts_in(next) || !automaton.registers.marks_of(next).is_empty() {
-                break;
-            }
-            (state, *bytes, ticks) = (next, rest, ticks.saturating_add(counted));
-        }
-        if bytes.len() == unread {
-            return Ok(None);
-        }
-        if ticks > 0 {
-            let action = Action { kind: Action::TICK, number: ticks, ..Action::default() };
-            let Some(next) = self.act(frame, action, state)? else {
-                return Ok(Some(DEAD));
-            };
-            frame = next;
-        }
-        // A guard that holds here held on the way.
-        let is_live = automaton.registers.is_live(state, self.store.register(frame));
-        let heads: &[Pair] = if is_live { &[Pair(state, frame)] } else { &[] };
-        Ok(Some(self.store.add_position(false, heads)?))
     }
 
     /// Joins the heads in `group`, which are in one state, where their registers allow it. Writes

@@ -1,4 +1,5 @@
-//! How a matcher's buffer is divided: history, scratch, caches, records, and the lists of one step.
+//! How a matcher's buffer is divided: a mask's exceptions, caches, scratch, history, records, and the
+//! lists of one step.
 //!
 //! Records are named by their offsets among the records, so the buffer can grow at its end, and the
 //! caches before them can be made larger.
@@ -12,7 +13,7 @@ use super::mask::{Mask, MaskCache};
 use super::patches::{PATCH_WORDS, Patches};
 use super::step::{List, Memo, Stepper};
 use super::store::{PositionId, Store};
-use super::visits::{VISIT_WORDS, Visits};
+use super::visits::{VISIT_WORDS, Visit};
 use crate::tables::Tables;
 
 /// The least room for records and lists that a matcher starts with.
@@ -36,16 +37,16 @@ struct Caches {
     flips: usize,
 }
 
-/// Enough for a short text. The matchers of a batch then crowd less out of the processor's caches.
+/// Enough for a schema's text. The matchers of a batch then crowd less out of the processor's caches.
 static SMALL: Caches = Caches {
-    visits: 256,
-    masks: 8,
-    steps: 128,
+    visits: 32,
+    masks: 4,
+    steps: 32,
     covers: 32,
-    records: 256,
-    patches: 32,
-    bases: 32,
-    flips: 1536,
+    records: 64,
+    patches: 8,
+    bases: 16,
+    flips: 2048,
 };
 static LARGE: Caches = Caches {
     visits: 512,
@@ -80,7 +81,7 @@ pub(super) struct Used {
 
 pub(super) struct Parts<'s> {
     pub history: &'s mut [PositionId],
-    pub visits: Visits<'s>,
+    pub visits: &'s mut [Visit],
     pub patches: Patches<'s>,
     pub masks: MaskCache<'s>,
     pub refused: &'s mut [u32],
@@ -92,7 +93,7 @@ pub(super) struct Parts<'s> {
 pub(super) struct Expandable<'s> {
     pub mask: Mask<'s>,
     pub patches: Patches<'s>,
-    pub visits: Visits<'s>,
+    pub visits: &'s mut [Visit],
 }
 
 impl Layout {
@@ -116,7 +117,8 @@ impl Layout {
 
     fn with_caches(self, caches: &'static Caches) -> Self {
         let layout = Self { caches, ..self };
-        let lens = layout.scratch_lens().into_iter().chain(layout.cache_lens());
+        let lens = layout.mask_lens().into_iter().chain(layout.cache_lens());
+        let lens = lens.chain([self.scratch_words as usize]);
         Self { fixed_len: self.history_len.saturating_add(lens.sum()), ..layout }
     }
 
@@ -132,27 +134,27 @@ impl Layout {
         (*self.caches == SMALL && room >= DEFAULT_ROOM && room / 4 >= used).then_some(large)
     }
 
-    /// Of the refused tokens, of a register, and under a budget of a class mask and a set of classes.
+    /// Of the refused tokens, and under a budget of a class mask and a set of classes.
     #[inline(always)]
-    fn scratch_lens(&self) -> [usize; 3] {
+    fn mask_lens(&self) -> [usize; 2] {
         let narrowed = 2 * self.class_words * u32::from(self.has_budget);
-        [self.refused_words, self.scratch_words, narrowed].map(|len| len as usize)
+        [self.refused_words, narrowed].map(|len| len as usize)
     }
 
-    /// Those that name records come first.
+    /// The first lie nearest to the records: they are the most used, and the cheapest to find.
     #[inline(always)]
     fn cache_lens(&self) -> [usize; 8] {
         let Caches { visits, masks, steps, covers, records, patches, bases, flips } = *self.caches;
         let class_words = self.class_words as usize;
         [
             visits * VISIT_WORDS,
-            3 * steps,
-            masks * (1 + class_words),
-            3 * covers,
             records,
+            3 * steps,
+            flips + patches * class_words,
+            3 * covers,
+            masks * (1 + class_words),
             patches * PATCH_WORDS,
             bases,
-            flips + patches * class_words,
         ]
     }
 
@@ -169,19 +171,13 @@ impl Layout {
 
     #[inline(always)]
     pub fn history<'s>(&self, buffer: &'s mut [u32]) -> &'s mut [PositionId] {
-        cast_slice_mut(&mut buffer[..self.history_len])
+        cast_slice_mut(&mut buffer[self.fixed_len - self.history_len..self.fixed_len])
     }
 
     /// Zeroed, they are empty.
     pub fn caches(&self) -> Range<usize> {
-        self.fixed_len - self.cache_lens().iter().sum::<usize>()..self.fixed_len
-    }
-
-    /// Empties the caches that name positions, whose records are about to move.
-    pub fn forget_positions(&self, buffer: &mut [u32]) {
-        buffer[self.caches()][..self.cache_lens()[..4].iter().sum()].fill(0);
-        // The first word of the refused tokens is their position.
-        buffer[self.history_len..][..self.refused_words.min(1) as usize].fill(0);
+        let start = self.mask_lens().iter().sum();
+        start..start + self.cache_lens().iter().sum::<usize>()
     }
 
     #[inline(always)]
@@ -193,10 +189,11 @@ impl Layout {
         work_left: u64,
     ) -> Parts<'s> {
         let (fixed, room) = buffer.split_at_mut(self.fixed_len);
-        let ([history], rest) = cut(fixed, [self.history_len]);
-        let ([refused, scratch, narrowed], rest) = cut(rest, self.scratch_lens());
-        let ([visits, steps, masks, covers, index, patches, bases, flips], _) =
+        let ([history, scratch], rest) =
+            cut(fixed, [self.history_len, self.scratch_words as usize]);
+        let ([visits, index, steps, flips, covers, masks, patches, bases], rest) =
             cut(rest, self.cache_lens());
+        let ([refused, narrowed], _) = cut(rest, self.mask_lens());
         let list_len = room.len() / 16;
         let (words, lists) = room.split_at_mut(room.len() - 3 * list_len);
         let ([heads, edges], calls) = cut(lists, [list_len; 2]);
@@ -209,6 +206,7 @@ impl Layout {
                 scratch: scratch.as_chunks_mut().0,
                 has_budget: self.has_budget,
                 has_parts: self.has_parts,
+                shares_lone_heads: tables.texts.is_empty(),
             },
             steps: Memo(steps.as_chunks_mut().0),
             covers: Memo(covers.as_chunks_mut().0),
@@ -221,7 +219,7 @@ impl Layout {
         };
         Parts {
             history: cast_slice_mut(history),
-            visits: Visits(cast_slice_mut(visits.as_chunks_mut::<VISIT_WORDS>().0)),
+            visits: cast_slice_mut(visits.as_chunks_mut::<VISIT_WORDS>().0),
             patches: Patches {
                 index: cast_slice_mut(patches.as_chunks_mut::<PATCH_WORDS>().0),
                 bases,
@@ -236,14 +234,13 @@ impl Layout {
     }
 }
 
-/// Pieces of these lengths, and the rest. It cannot panic, so a piece that is not used costs nothing.
+/// Pieces of these lengths from the end on, and the rest. It cannot panic, so a piece that is not used costs nothing.
 #[inline(always)]
 fn cut<const N: usize>(mut rest: &mut [u32], lens: [usize; N]) -> ([&mut [u32]; N], &mut [u32]) {
     let mut pieces = [(); N].map(|()| Default::default());
     for (piece, len) in pieces.iter_mut().zip(lens) {
         debug_assert!(len <= rest.len());
-        let len = len.min(rest.len());
-        (*piece, rest) = rest.split_at_mut(len);
+        (rest, *piece) = rest.split_at_mut(rest.len().saturating_sub(len));
     }
     (pieces, rest)
 }

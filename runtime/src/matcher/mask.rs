@@ -121,8 +121,9 @@ pub(super) fn fill_row(
         padding.fill(0);
     }
     write_text(out);
-    let write = if complete { bits::insert } else { bits::remove };
-    stop_ids.iter().for_each(|&id| write(out, id));
+    for &id in stop_ids {
+        if complete { bits::insert(out, id) } else { bits::remove(out, id) }
+    }
     Ok(())
 }
 

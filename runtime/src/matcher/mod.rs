@@ -5,6 +5,7 @@ pub(crate) mod distances;
 mod fill;
 mod forced;
 mod frames;
+mod glide;
 mod items;
 mod layout;
 mod lookahead;
@@ -15,6 +16,7 @@ mod parts;
 mod patches;
 mod prefetch;
 mod proposal;
+mod read;
 mod repeats;
 mod room;
 mod step;
@@ -27,7 +29,6 @@ use layout::{DEFAULT_ROOM, Expandable, Layout, Parts, REFUSED_HEADER, Used};
 pub use mask::Mask;
 pub use memory::{Borrowed, Memory};
 use proposal::Proposal;
-use step::{Halt, Stepper};
 use stops::Stops;
 use store::{DEAD, Pair, PositionId, START, TERMINATED};
 
@@ -89,7 +90,7 @@ struct Progress {
     names_a_stop: bool,
     /// Whether a stop id is in a live class, which it may be the only member of.
     has_live_stop: bool,
-    /// Whether a position's classes alone decide its mask.
+    /// Whether a position's classes alone decide its mask, which is empty only if they are.
     is_plain: bool,
     max_work: u64,
     used: Used,
@@ -184,15 +185,17 @@ impl<M: Memory> Matcher<M> {
         let mut used = Used::default();
         layout.split(tables, buffer, &mut used, 0).stepper.store.init(tables);
         let names_a_stop = given.iter().any(|&id| stops::own_letter(tables, id).is_some());
+        let has_live_stop = given.iter().any(|&id| tables.class_of(id) != Some(0));
         let progress = Progress {
             layout,
             stops,
             names_a_stop,
             is_plain: !names_a_stop
+                && !has_live_stop
                 && options.max_tokens.is_none()
                 && tables.core.spellings.is_empty(),
             mask_stops: stops,
-            has_live_stop: given.iter().any(|&id| tables.class_of(id) != Some(0)),
+            has_live_stop,
             max_work: options.max_work,
             used,
             position: START,
@@ -394,85 +397,12 @@ impl<M: Memory> Matcher<M> {
         Ok(Expandable { mask, patches, visits })
     }
 
-    /// This and [`read_other_token`](Self::read_other_token) are out of line, so that a step which the
-    /// caches answer builds no stepper.
+    /// Out of line, so that a mask which the cache has builds no stepper.
     #[inline(never)]
     fn cache_mask(&mut self) {
         let cursor = self.progress.cursor;
         let (Parts { masks, mut stepper, .. }, stop_ids) = self.parts();
         mask::mask_at(stepper.tables, &mut stepper.store, masks, stop_ids, cursor);
-    }
-
-    #[inline(never)]
-    fn read_other_token(&mut self, token: u32) -> Result<PositionId, MatchError> {
-        self.making_room(
-            #[inline(always)]
-            |this| {
-                let cursor = this.progress.cursor;
-                let Parts { mut stepper, mut visits, .. } = this.parts().0;
-                let next = stepper.read_token(cursor, token)?;
-                if !stepper.depends_on_now {
-                    visits.set_next(cursor, token, next);
-                }
-                Ok(next)
-            },
-        )
-    }
-
-    #[inline]
-    fn read_token(&mut self, token: u32) -> Result<bool, MatchError> {
-        if self.progress.budget.is_some()
-            && self.apply_budget()?.is_some()
-            && !self.mask_at_cursor()?.mask.allows(token)
-        {
-            self.progress.cursor = DEAD;
-            return Ok(false);
-        }
-        if self.stop_ids().contains(&token) {
-            let complete = store::is_complete(self.records(), self.progress.cursor)
-                || self.is_completed_by(token)?;
-            self.progress.cursor = if complete { TERMINATED } else { DEAD };
-            self.progress.ahead += 1;
-            return Ok(complete);
-        }
-        let cursor = self.progress.cursor;
-        let known = self.parts().0.visits.next(cursor, token);
-        self.progress.cursor = known.map_or_else(|| self.read_other_token(token), Ok)?;
-        let is_read = self.progress.cursor != DEAD;
-        self.progress.ahead += 1;
-        if is_read && self.progress.layout.has_parts {
-            self.end_parts()?;
-        }
-        Ok(is_read)
-    }
-
-    fn read_byte(&mut self, byte: u8) -> Result<bool, MatchError> {
-        self.advance(|stepper, position| stepper.read_symbol(position, byte.into()))
-    }
-
-    /// Moves the cursor by `read`. False when that leads nowhere.
-    #[inline]
-    fn advance(
-        &mut self,
-        read: impl Fn(&mut Stepper<'_>, PositionId) -> Result<PositionId, Halt>,
-    ) -> Result<bool, MatchError> {
-        self.progress.cursor = self.after_cursor(read)?;
-        Ok(self.progress.cursor != DEAD)
-    }
-
-    /// Where `read` leads from the cursor, making room as needed.
-    #[inline(always)]
-    fn after_cursor(
-        &mut self,
-        read: impl Fn(&mut Stepper<'_>, PositionId) -> Result<PositionId, Halt>,
-    ) -> Result<PositionId, MatchError> {
-        self.making_room(
-            #[inline(always)]
-            |this| {
-                let cursor = this.progress.cursor;
-                read(&mut this.parts().0.stepper, cursor)
-            },
-        )
     }
 
     #[inline]

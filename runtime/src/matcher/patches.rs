@@ -1,12 +1,13 @@
-//! The patches of recent masks. A *patch* is a base, and the list of the tokens to flip in it.
+//! The patches of recent masks. A *patch* is a base, a list of tokens to flip in it, and one of
+//! tokens to add.
 //!
 //! Working one out can read the members of a hundred classes, which lie far apart. But a text has few
 //! such masks: in most of an object's strings, say, the mask is the same.
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::bits::slot_among;
-use crate::tables::{Base, Expander};
+use crate::bits::{self, slot_among};
+use crate::tables::{Base, Expander, Listing, Listings};
 
 pub(super) const PATCH_WORDS: usize = size_of::<Patch>() / 4;
 /// The length of a list that is too long to be kept.
@@ -18,19 +19,30 @@ const UNLISTED: u16 = u16::MAX;
 pub(super) struct Patch {
     /// Where its flips start. If it is in the index, its classes lie before them.
     at: u32,
-    len: u16,
+    flips: u16,
+    /// The tokens after the flips, which are allowed whatever those gave.
+    adds: u16,
     pub base: Base,
+    padding: [u8; 3],
 }
 
 impl Patch {
     #[inline(always)]
-    pub fn is_some(self) -> bool {
-        self.at != 0
+    pub fn is_listed(self) -> bool {
+        self.flips != UNLISTED
+    }
+
+    /// The flips and the added tokens of a listed patch.
+    #[inline(always)]
+    pub fn tokens(self, words: &[u32]) -> &[u32] {
+        &words[self.at as usize..][..usize::from(self.flips) + usize::from(self.adds)]
     }
 
     #[inline(always)]
-    pub fn is_listed(self) -> bool {
-        self.len != UNLISTED
+    pub fn write(self, words: &[u32], expander: &Expander<'_>, out: &mut [u32]) {
+        let (flips, adds) = self.tokens(words).split_at(self.flips.into());
+        expander.write(self.base, flips, out);
+        adds.iter().for_each(|&token| bits::insert(out, token));
     }
 }
 
@@ -49,7 +61,7 @@ impl Patches<'_> {
     #[inline(always)]
     pub fn of(&mut self, classes: &[u32], expander: &Expander<'_>, forget: impl FnOnce()) -> Patch {
         if expander.is_sparse(classes) {
-            let (at, flips) = self.make_room(&[0], forget);
+            let (at, flips) = self.make_room(&[], forget);
             let len = expander.list_sparse(classes, flips);
             return self.keep(at, Base::EMPTY, Some(len));
         }
@@ -63,10 +75,20 @@ impl Patches<'_> {
         self.index[slot]
     }
 
-    /// Those of a listed patch.
+    /// The patch of the union of the sets that `find` adds, unless it gives up or they are all empty.
     #[inline(always)]
-    pub fn flips(&self, patch: Patch) -> &[u32] {
-        &self.words[patch.at as usize..][..patch.len.into()]
+    pub fn of_union(
+        &mut self,
+        forget: impl FnOnce(),
+        find: impl FnOnce(&mut Union<'_>) -> Option<()>,
+    ) -> Option<Patch> {
+        let (at, room) = self.make_room(&[], forget);
+        let mut union = Union { room, len: 0, flips: None, base: Base::EMPTY };
+        find(&mut union)?;
+        let Union { len, flips, base, .. } = union;
+        let flips = flips.or((len > 0).then_some(0))?;
+        let (flips, adds) = (flips as u16, (len - flips) as u16);
+        Some(Patch { flips, adds, ..self.keep(at, base, Some(len)) })
     }
 
     #[inline(always)]
@@ -75,7 +97,7 @@ impl Patches<'_> {
         self.words[start..].iter().zip(classes).fold(0, |any, (a, b)| any | a ^ b) == 0
     }
 
-    /// Writes `key`, which is never empty, and returns the place and the room after it.
+    /// Writes `key`, and returns the place and the room after it.
     #[inline(always)]
     fn make_room(&mut self, key: &[u32], forget: impl FnOnce()) -> (u32, &mut [u32]) {
         let room = (self.words.len() / 4).min(usize::from(UNLISTED) - 1);
@@ -92,7 +114,35 @@ impl Patches<'_> {
     #[inline(always)]
     fn keep(&mut self, at: u32, base: Base, len: Option<usize>) -> Patch {
         *self.used = at + len.unwrap_or(0) as u32;
-        Patch { at, len: len.map_or(UNLISTED, |len| len as u16), base }
+        Patch { at, flips: len.map_or(UNLISTED, |len| len as u16), base, ..Patch::zeroed() }
+    }
+}
+
+/// The list of a patch that is being made of listings: one's flips, then the others' tokens.
+pub(super) struct Union<'u> {
+    room: &'u mut [u32],
+    len: usize,
+    flips: Option<usize>,
+    base: Base,
+}
+
+impl Union<'_> {
+    /// Fails if `set` is not listed, or is a second one with flips, or does not fit.
+    #[inline(always)]
+    pub fn add(&mut self, listings: &Listings<'_>, set: Listing) -> Option<()> {
+        let list = listings.list(set);
+        let room = self.room.get_mut(..self.len + list.len())?;
+        if set.lists_members() {
+            room[self.len..].copy_from_slice(list);
+        } else if set.is_listed() && self.flips.is_none() {
+            room.copy_within(..self.len, list.len());
+            room[..list.len()].copy_from_slice(list);
+            (self.flips, self.base) = (Some(list.len()), set.base);
+        } else {
+            return None;
+        }
+        self.len = room.len();
+        Some(())
     }
 }
 

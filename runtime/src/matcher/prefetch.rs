@@ -6,152 +6,90 @@
 
 use core::mem::offset_of;
 
-use super::layout::Parts;
-use super::store::{BOTTOM, HEADER, Pair, RecordId};
-use super::{Matcher, Memory, Progress, mask};
-use crate::cpu::{self, prefetch, prefetch_start};
+use super::store::{BOTTOM, HEADER, Pair};
+use super::visits::slot_of;
+use super::{Matcher, Memory, Progress};
+use crate::cpu::{prefetch, prefetch_start};
+use crate::tables::Tables;
 
-const ROWS: usize = 16;
-/// A record with one pair, and a frame with a short register.
+const ROWS: usize = 32;
+const LINE: usize = 64;
+/// A record with one pair.
 const RECORD_BYTES: usize = 4 * (HEADER + 2);
-const FRAME_BYTES: usize = 64;
-
-/// A row whose step the matcher's visits do not have.
-#[derive(Clone, Copy)]
-struct Unknown {
-    row: usize,
-    /// Most positions have no other head.
-    state: u32,
-    below: RecordId,
-    /// What [`Stepper::key_of`](super::step::Stepper::key_of) gives for its token.
-    key: (u32, u32),
-}
-
-const NO_ROW: Unknown = Unknown { row: 0, state: 0, below: BOTTOM, key: (0, 0) };
 
 #[doc(hidden)]
 impl<M: Memory> Matcher<M> {
-    /// The most rows to fetch for at once: their cache lines fit in the first-level cache.
+    /// The most rows to fetch for at once: their cache lines stay in the nearer caches.
     pub const PREFETCH_ROWS: usize = ROWS;
 
     /// Fetches what [`fill_bitmask`](Self::fill_bitmask) reads.
     pub fn prefetch_bitmasks<T>(rows: &mut [(&mut Self, T)]) {
         rows.iter().for_each(|(row, _)| row.prefetch_fields());
         for (row, _) in rows.iter_mut() {
-            let (position, Parts { visits, stepper, .. }) = (row.progress.position, row.parts().0);
-            prefetch(visits.slot(position));
-            prefetch_start(&stepper.store.words[position.0 as usize], RECORD_BYTES);
-            stepper.tables.prefetch_for_write();
+            let (position, visits) = (row.progress.position, row.parts().0.visits);
+            prefetch(&visits[slot_of(visits, position)]);
+            prefetch_start(&row.records()[position.0 as usize], RECORD_BYTES);
+            row.tables().prefetch_for_write();
         }
-        let (mut unknown, mut count) = ([NO_ROW; ROWS], 0);
-        for (at, (row, _)) in rows.iter_mut().enumerate() {
-            let position = row.progress.position;
-            let Parts { visits, patches, stepper, .. } = row.parts().0;
-            if let Some(patch) = visits.patch(position) {
-                prefetch(patches.flips(patch));
-            } else if let Some(&Pair(state, below)) = stepper.store.heads(position).first() {
-                let tables = stepper.tables;
+        let mut heads = [Pair(0, BOTTOM); ROWS];
+        for ((row, _), head) in rows.iter().zip(&mut heads) {
+            *head = row.first_head();
+            row.tables().listings.of_state.get(head.0 as usize).map(prefetch);
+        }
+        let (mut unions, mut count) = ([None; ROWS], 0);
+        for ((row, _), Pair(state, below)) in rows.iter_mut().zip(heads) {
+            let listings = &row.tables().listings;
+            let Some(&own) = listings.of_state.get(state as usize) else { continue };
+            if own.is_whole() {
+                prefetch(listings.list(own));
+            } else if let Some(patch) = row.visited() {
+                prefetch(patch.tokens(row.parts().0.patches.words));
+            } else {
+                let patches = row.parts().0.patches;
+                patches.words.get(*patches.used as usize).map(prefetch);
+                let tables = row.tables();
+                prefetch_start(tables.listings.list(own), 2 * LINE);
                 prefetch(&tables.derived);
-                prefetch(&tables.core.spellings.starts);
                 prefetch(&tables.core.automaton.registers.pool);
-                tables.expander.prefetch_for_sparse();
-                prefetch_start(&stepper.store.words[below.0 as usize], FRAME_BYTES);
-                (unknown[count], count) = (Unknown { row: at, state, below, ..NO_ROW }, count + 1);
+                prefetch_start(&row.records()[below.0 as usize], LINE);
+                (unions[count], count) = (Some((tables, state)), count + 1);
             }
         }
-        Self::prefetch_masks(rows, &unknown[..count]);
-    }
-
-    #[inline(always)]
-    fn prefetch_masks<T>(rows: &mut [(&mut Self, T)], unknown: &[Unknown]) {
-        for &Unknown { row, state, below, .. } in unknown {
-            let row = &mut rows[row].0;
-            let (position, Parts { masks, stepper, .. }) = (row.progress.position, row.parts().0);
-            let (key, classes) = masks.slot(stepper.tables, position);
-            prefetch_start(key, size_of_val(key) + size_of_val(classes));
-            prefetch(&stepper.tables.derived.states[state as usize]);
-            let node = stepper.store.node_of(below);
-            prefetch_start(&stepper.store.words[node.0 as usize], RECORD_BYTES);
-        }
-        let table_rows = unknown.iter().map(|it| {
-            let derived = &rows[it.row].0.tables().derived;
-            (derived, derived.states[it.state as usize].row)
-        });
-        table_rows.clone().for_each(|(derived, row)| derived.prefetch_row(row));
-        table_rows.clone().for_each(|(derived, row)| derived.prefetch_sets(row));
-        table_rows.for_each(|(derived, row)| derived.prefetch_items(row));
-        for it in unknown {
-            let row = &mut rows[it.row].0;
-            let position = row.progress.position;
-            let Parts { masks, patches, mut stepper, .. } = row.parts().0;
-            let mask = mask::mask_at(stepper.tables, &mut stepper.store, masks, &[], position);
-            let (classes, expander) = (mask.classes(), &stepper.tables.expander);
-            patches.words.get(*patches.used as usize).map(prefetch);
-            cpu::widened(
-                #[inline(always)]
-                || match expander.is_sparse(classes) {
-                    true => expander.prefetch_sparse(classes),
-                    false => prefetch(patches.index),
-                },
-            );
-        }
+        prefetch_unions(&unions[..count]);
     }
 
     /// Fetches what [`accept`](Self::accept) reads for each row's token.
     pub fn prefetch_accepts(rows: &mut [(&mut Self, u32)]) {
         rows.iter().for_each(|(row, _)| row.prefetch_fields());
         for (row, _) in rows.iter_mut() {
-            let Progress { position, history_next, .. } = row.progress;
-            let Parts { visits, history, .. } = row.parts().0;
-            prefetch(visits.slot(position));
-            history.get(history_next).map(prefetch);
+            let Progress { position, history_next, layout, used, .. } = row.progress;
+            layout.history(row.memory.split().1).get(history_next).map(prefetch);
+            prefetch(&row.tables().texts.starts);
+            prefetch(&row.tables().core.automaton);
+            prefetch_start(&row.records()[position.0 as usize], RECORD_BYTES);
+            row.records().get(used.records + HEADER).map(prefetch);
         }
-        let (mut unknown, mut count) = ([NO_ROW; ROWS], 0);
-        for (at, (row, token)) in rows.iter_mut().enumerate() {
-            let (position, Parts { visits, stepper, .. }) = (row.progress.position, row.parts().0);
-            if visits.next(position, *token).is_none() {
-                prefetch(&stepper.tables.core);
-                prefetch(&stepper.tables.derived.firsts);
-                prefetch_start(&stepper.store.words[position.0 as usize], RECORD_BYTES);
-                (unknown[count].row, count) = (at, count + 1);
+        let (mut walks, count) = ([None; ROWS], rows.len().min(ROWS));
+        for ((row, token), walk) in rows.iter_mut().zip(&mut walks) {
+            let Pair(state, below) = row.first_head();
+            prefetch_start(row.parts().0.stepper.store.index, 4 * LINE);
+            let (tables, automaton) = (row.tables(), &row.tables().core.automaton);
+            match tables.texts.starts.get(*token as usize) {
+                Some(start) => prefetch(start),
+                None => tables.core.token_classes.prefetch(*token),
             }
+            prefetch_start(&row.records()[below.0 as usize], LINE);
+            prefetch(&automaton.states[state as usize..][..2]);
+            automaton.registers.states.get(state as usize).map(prefetch);
+            *walk = Some((tables, state, *token));
         }
-        Self::prefetch_steps(rows, &mut unknown[..count]);
+        prefetch_walks(&mut walks[..count]);
     }
 
+    /// Most positions have no other.
     #[inline(always)]
-    fn prefetch_steps(rows: &mut [(&mut Self, u32)], unknown: &mut [Unknown]) {
-        for it in unknown.iter_mut() {
-            let (row, token) = &rows[it.row];
-            row.tables().core.token_classes.prefetch(*token);
-            if let Some(&Pair(state, below)) = row.heads(row.progress.position).first() {
-                prefetch_start(&row.records()[below.0 as usize], FRAME_BYTES);
-                prefetch(&row.tables().core.automaton.states[state as usize..][..2]);
-                it.state = state;
-            }
-        }
-        for (row, token) in unknown.iter().map(|it| &rows[it.row]) {
-            row.tables().core.token_classes.prefetch_exceptions(*token);
-        }
-        for it in unknown.iter_mut() {
-            let (row, token) = &mut rows[it.row];
-            let (position, stepper) = (row.progress.position, row.parts().0.stepper);
-            it.key = stepper.key_of(*token);
-            prefetch(&stepper.tables.core.classes[it.key.0 as usize..][..2]);
-            prefetch(stepper.steps.slot([position.0, it.key.1]));
-        }
-        for &mut Unknown { row, state, key: (class, key), .. } in unknown {
-            let row = &mut rows[row].0;
-            let (position, stepper) = (row.progress.position, row.parts().0.stepper);
-            if stepper.recall(position, key).is_none() {
-                let (core, store) = (&stepper.tables.core, stepper.store);
-                core.bytes_of(class).first().map(prefetch);
-                core.automaton.edges_of(state).first().map(prefetch);
-                core.automaton.calls_of(state).first().map(prefetch);
-                core.automaton.registers.states.get(state as usize).map(prefetch);
-                store.words.get(*store.used + HEADER).map(prefetch);
-            }
-        }
+    fn first_head(&self) -> Pair {
+        self.heads(self.progress.position).first().copied().unwrap_or(Pair(0, BOTTOM))
     }
 
     #[inline(always)]
@@ -161,5 +99,89 @@ impl<M: Memory> Matcher<M> {
             self,
             offset_of!(Self, progress) + offset_of!(Progress, stops) + FIRST_STOPS,
         );
+    }
+}
+
+/// The sets of each state's row, of the row that it includes, and of its first branch.
+fn prefetch_unions(states: &[Option<(&Tables<'_>, u32)>]) {
+    let states = states.iter().flatten();
+    for &(tables, state) in states.clone() {
+        prefetch(&tables.derived.states[state as usize]);
+    }
+    let rows = states.map(|&(it, state)| (it, &it.derived, it.derived.states[state as usize].row));
+    for (_, derived, row) in rows.clone() {
+        prefetch(&derived.rows[row as usize..][..2]);
+        derived.includes.get(row as usize).map(prefetch);
+        derived.branches.starts.get(row as usize).map(prefetch);
+    }
+    for (tables, derived, row) in rows.clone() {
+        prefetch(&tables.listings.of_set[derived.sets_of(row).start]);
+        prefetch(&derived.rows[derived.part_of(row).unwrap_or(row) as usize]);
+        derived.branches.of(row).first().map(prefetch);
+    }
+    for (tables, derived, row) in rows.clone() {
+        if let Some(branch) = derived.branches.of(row).first() {
+            derived.branches.tests.get(branch.number as usize).map(prefetch);
+            prefetch(&derived.rows[branch.row as usize]);
+        }
+        if let Some(part) = derived.part_of(row) {
+            prefetch(&tables.listings.of_set[derived.sets_of(part)]);
+            derived.blocks.get(derived.rows[part as usize].first_block as usize).map(prefetch);
+        }
+    }
+    for (tables, derived, row) in rows {
+        if let Some(branch) = derived.branches.of(row).first() {
+            if let Some(test) = derived.branches.tests.get(branch.number as usize) {
+                derived.branches.actions.get(test.first_action as usize).map(prefetch);
+                let pool = tables.core.automaton.registers.pool;
+                pool.get(test.guard.piece.start as usize).map(prefetch);
+            }
+            prefetch(&tables.listings.of_set[derived.sets_of(branch.row).start]);
+        }
+        if let Some(part) = derived.part_of(row) {
+            let first = tables.listings.of_set[derived.sets_of(part).start];
+            prefetch_start(tables.listings.list(first), 8 * LINE);
+        }
+    }
+}
+
+/// What the first two bytes of each token read from a state.
+fn prefetch_walks(walks: &mut [Option<(&Tables<'_>, u32, u32)>]) {
+    for &(tables, state, token) in walks.iter().flatten() {
+        let automaton = &tables.core.automaton;
+        match tables.texts.of(token).first() {
+            Some(byte) => prefetch(byte),
+            None => prefetch(&tables.core.classes[tables.class_of(token).unwrap_or(0) as usize]),
+        }
+        let edges = automaton.edges_of(state);
+        prefetch_start(edges, size_of_val(edges).min(3 * LINE));
+        automaton.calls_of(state).first().map(prefetch);
+        prefetch(&tables.derived.firsts);
+    }
+    for (tables, state, token) in walks.iter_mut().flatten() {
+        let automaton = &tables.core.automaton;
+        let Some(&byte) = tables.texts.of(*token).first() else {
+            tables.core.bytes_of(tables.class_of(*token).unwrap_or(0)).first().map(prefetch);
+            continue;
+        };
+        if let Some(call) = automaton.calls_of(*state).first() {
+            prefetch(&tables.first_symbols(call.module)[0]);
+            prefetch(&automaton.modules[call.module as usize]);
+            prefetch(&tables.derived.modules[call.module as usize]);
+            automaton.registers.setups.get(call.module as usize).map(prefetch);
+        }
+        *state = automaton.next(*state, byte.into()).unwrap_or(*state);
+        prefetch_start(&automaton.states[*state as usize], 2 * LINE);
+        if let Some(marked) = automaton.registers.states.get(*state as usize) {
+            prefetch_start(marked, 2 * LINE);
+        }
+    }
+    for &(tables, state, _) in walks.iter().flatten() {
+        let automaton = &tables.core.automaton;
+        prefetch_start(automaton.edges_of(state), 2 * LINE);
+        automaton.registers.marks_of(state).first().map(prefetch);
+        if let Some(marked) = automaton.registers.states.get(state as usize) {
+            prefetch(&automaton.registers.guards[marked.guard as usize]);
+        }
     }
 }

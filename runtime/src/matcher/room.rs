@@ -34,9 +34,9 @@ impl<M: Memory> Matcher<M> {
             self.memory.grow();
         }
         let (progress, buffer) = (&mut self.progress, self.memory.split().1);
-        let (start, used) = (progress.layout.fixed_len(), progress.used.records);
-        if let Some(layout) = progress.layout.enlarged(buffer.len(), used) {
-            buffer.copy_within(start..start + used, layout.fixed_len());
+        let (old, used) = (progress.layout, progress.used.records);
+        if let Some(layout) = old.enlarged(buffer.len(), used) {
+            buffer.copy_within(old.caches().end..old.fixed_len() + used, layout.caches().end);
             buffer[layout.caches()].fill(0);
             (progress.layout, progress.used.patches) = (layout, 0);
             // This fills the new index.
@@ -45,10 +45,15 @@ impl<M: Memory> Matcher<M> {
     }
 
     fn compact(&mut self) {
-        self.progress.layout.forget_positions(self.memory.split().1);
         self.forget_narrowed();
         let mut roots = [self.progress.position, self.progress.cursor];
-        let Parts { history, mut stepper, .. } = self.parts().0;
+        let Parts { history, visits, masks, refused, mut stepper, .. } = self.parts().0;
+        // These name positions, which are about to move. So does the refused tokens' first word.
+        bytemuck::fill_zeroes(visits);
+        bytemuck::fill_zeroes(stepper.steps.0);
+        bytemuck::fill_zeroes(stepper.covers.0);
+        masks.words.fill(0);
+        refused.iter_mut().take(1).for_each(|word| *word = 0);
         stepper.store.compact([history, &mut roots]);
         [self.progress.position, self.progress.cursor] = roots;
     }

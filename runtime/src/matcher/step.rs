@@ -214,40 +214,35 @@ impl Stepper<'_> {
         next
     }
 
-    fn read_bytes(
+    fn read_bytes(&mut self, position: PositionId, mut bytes: &[u8]) -> Result<PositionId, Halt> {
+        let position = self.glide(position, &mut bytes)?;
+        self.read_after_glide(position, bytes)
+    }
+
+    /// Reads the `bytes` that a glide to `position` has left.
+    #[inline]
+    pub fn read_after_glide(
         &mut self,
         mut position: PositionId,
         mut bytes: &[u8],
     ) -> Result<PositionId, Halt> {
-        let automaton = &self.tables.core.automaton;
-        while position != DEAD && !bytes.is_empty() {
-            // A lone head that neither calls nor returns is a plain DFA.
-            if let &[head] = self.store.heads(position)
-                && self.store.is_frame(head.1)
-            {
-                position = self.run_in_frame(head, &mut bytes)?.unwrap_or(position);
-            } else if let &[Pair(mut state, node)] = self.store.heads(position) {
-                let unread = bytes.len();
-                while let Some((&byte, rest)) = bytes.split_first()
-                    && automaton.calls_of(state).is_empty()
-                    && let Some(next) = automaton.next(state, byte.into())
-                    && !automaton.accepts_in(next)
-                {
-                    (state, bytes) = (next, rest);
-                }
-                if bytes.len() < unread {
-                    position = self.store.add_position(false, &[Pair(state, node)])?;
-                }
-            }
-            if let Some(&byte) = bytes.split_off_first() {
-                position = self.read_symbol(position, byte.into())?;
-            }
+        while position != DEAD
+            && let Some(&byte) = bytes.split_off_first()
+        {
+            position = self.read_symbol(position, byte.into())?;
+            position = self.glide(position, &mut bytes)?;
         }
         Ok(position)
     }
 
+    #[inline]
+    fn glide(&mut self, position: PositionId, bytes: &mut &[u8]) -> Result<PositionId, Full> {
+        if bytes.is_empty() { Ok(position) } else { self.store.glide(self.tables, position, bytes) }
+    }
+
     pub fn read_symbol(&mut self, position: PositionId, symbol: u32) -> Result<PositionId, Halt> {
-        if let Some(next) = self.recall(position, symbol) {
+        let may_recur = self.store.shares_lone_heads || self.store.heads(position).len() > 1;
+        if may_recur && let Some(next) = self.recall(position, symbol) {
             return Ok(next);
         }
         (self.heads.len, self.calls.len) = (0, 0);
@@ -278,7 +273,7 @@ impl Stepper<'_> {
             }
         }
         let next = self.make_position()?;
-        Ok(self.remember(position, symbol, next))
+        Ok(if may_recur { self.remember(position, symbol, next) } else { next })
     }
 
     /// The head at the start of `module`, which returns to `edges`.

@@ -13,10 +13,10 @@ const LARGE: u32 = 200;
 /// The number of a base. One that has no token bitmask stands for the empty mask.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub(crate) struct Base(pub u16);
+pub(crate) struct Base(pub u8);
 
 impl Base {
-    pub const EMPTY: Self = Self(MAX_BASES as u16);
+    pub const EMPTY: Self = Self(MAX_BASES as u8);
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,6 +80,6 @@ impl<'a> Directory<'a> {
                 break;
             }
         }
-        Base(best as u16 & 0xff)
+        Base(best as u8)
     }
 }

@@ -122,6 +122,26 @@ impl<'a> Expander<'a> {
         })
     }
 
+    /// Lists the members of `classes`, and returns their number, unless `list` has no room.
+    pub fn list_members(
+        &self,
+        mut classes: impl Iterator<Item = u32>,
+        list: &mut [u32],
+    ) -> Option<usize> {
+        classes.try_fold(0, |mut len, class| {
+            let bounds = &self.starts[class as usize..class as usize + 2];
+            let own = &self.lists[bounds[0] as usize..bounds[1] as usize];
+            let group =
+                self.grouped.as_ref().map_or(&[][..], |it| it.group_members(class as usize));
+            let (all, but) = if group.is_empty() { (own, group) } else { (group, own) };
+            let room = list.get_mut(..len + all.len())?;
+            for &token in all.iter().filter(|token| !but.contains(token)) {
+                (room[len], len) = (token, len + 1);
+            }
+            Some(len)
+        })
+    }
+
     /// Writes the token bitmask of `classes` to `out`, which is no longer than a base.
     pub fn expand(&self, classes: &[u32], out: &mut [u32]) {
         let base = cpu::widened(
@@ -151,15 +171,13 @@ impl<'a> Expander<'a> {
     }
 
     /// Writes the tokens of `base`, with `flips` flipped.
+    #[inline(always)]
     pub fn write(&self, base: Base, flips: &[u32], out: &mut [u32]) {
         match self.tokens_of(base) {
             Some(tokens) => out.copy_from_slice(&tokens[..out.len()]),
             None => out.fill(0),
         }
-        cpu::widened(
-            #[inline(always)]
-            || flip(flips, out),
-        );
+        flip(flips, out);
     }
 
     /// A base that is near `classes`.
@@ -176,7 +194,7 @@ impl<'a> Expander<'a> {
             let count = (self.base_tokens[0].len() + self.base_tokens[1].len()) / self.stride;
             *known = tag | u32::from(self.directory.nearest(classes, &sketch, count as u32).0);
         }
-        Base(*known as u16 & 0xff)
+        Base(*known as u8)
     }
 
     /// Whether `classes` are so few and so small that no base could help.
@@ -266,29 +284,8 @@ impl<'a> Expander<'a> {
         all.get(at..at + self.stride)
     }
 
-    /// Fetches the fields that [`write`](Self::write) reads.
-    #[inline(always)]
-    pub fn prefetch_for_write(&self) {
-        cpu::prefetch_start(self, offset_of!(Self, first_small_word));
-    }
-
-    /// Fetches the fields that a sparse mask needs.
-    #[inline(always)]
-    pub fn prefetch_for_sparse(&self) {
-        cpu::prefetch_start(self, offset_of!(Self, base_classes));
-    }
-
-    /// Fetches what [`list_sparse`](Self::list_sparse) reads first of each class.
-    #[inline(always)]
-    pub fn prefetch_sparse(&self, classes: &[u32]) {
-        for at in (self.first_small_word..classes.len()).step_by(2) {
-            let firsts = match at.checked_sub(self.first_single_word) {
-                Some(at) => &self.singles[32 * at..],
-                None => &self.starts[32 * at..],
-            };
-            wide_ones(two_words(classes, at)).for_each(|bit| cpu::prefetch(&firsts[bit]));
-        }
-    }
+    /// The bytes of the fields that [`write`](Self::write) reads.
+    pub const WRITE_BYTES: usize = offset_of!(Self, first_small_word);
 }
 
 #[inline(always)]

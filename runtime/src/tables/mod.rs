@@ -2,13 +2,19 @@
 
 mod directory;
 mod expand;
+mod listings;
+
+use core::mem::offset_of;
 
 use crate::LoadError;
 use crate::bits::words_for;
-use crate::format::{Container, Core, DERIVED_VERSION, Derived, Header, TokenClasses, Unpacker};
+use crate::format::{
+    Container, Core, DERIVED_VERSION, Derived, Header, Spellings, TokenClasses, Unpacker,
+};
 pub(crate) use directory::Base;
 use expand::Counts;
 pub(crate) use expand::Expander;
+pub(crate) use listings::{Listing, Listings};
 
 /// The options of [`Tables::load`].
 #[derive(Clone, Copy, Debug)]
@@ -16,8 +22,9 @@ pub(crate) use expand::Expander;
 pub struct LoadOptions {
     /// The largest artifact to load, in bytes after decompression. The default is 1 GiB.
     pub max_bytes: u64,
-    /// The bytes to spend on ready token bitmasks, which make filling a bitmask several times
-    /// faster. Zero suits a caller that uses class masks alone. The default is 4 MiB.
+    /// The bytes to spend on ready token bitmasks, and again on ready lists of tokens. They make
+    /// filling a bitmask several times faster. Zero suits a caller that uses class masks alone.
+    /// The default is 4 MiB.
     pub base_bytes: usize,
 }
 
@@ -31,11 +38,15 @@ impl Default for LoadOptions {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Tables<'a> {
+    /// The vocabulary's own bytes, if it shares them and they alone decide a token's step. Those of
+    /// common tokens are in the processor's caches, where a grammar's classes may not be.
+    pub(crate) texts: Spellings<'a>,
     pub(crate) core: Core<'a>,
     pub(crate) derived: Derived<'a>,
-    /// Beside the expander's first fields, since every bitmask needs these too.
-    class_words: usize,
-    bitmask_words: usize,
+    /// Beside the listings and the expander's first fields, since every bitmask needs these too.
+    pub(crate) class_words: usize,
+    pub(crate) bitmask_words: usize,
+    pub(crate) listings: Listings<'a>,
     pub(crate) expander: Expander<'a>,
 }
 
@@ -60,14 +71,24 @@ impl<'a> Tables<'a> {
         let mut unpacker = Unpacker::new(&container, buffer);
         let core = Core::read(unpacker.unpack(container.core)?, header)?;
         let derived = Derived::read(unpacker.unpack(container.derived)?, header, &core)?;
-        let buffers = Expander::buffer_lens(counts_of(header), options.base_bytes)
+        let buffers = lens_of(counts_of(header), container.derived.len, options)
             .map(|bytes| bytemuck::cast_slice_mut(unpacker.take(bytes)));
-        Ok(Self::new(core, derived, Expander::new(&core, derived.bases, buffers)))
+        Ok(Self::of_parts(core, derived, buffers))
     }
 
-    fn new(core: Core<'a>, derived: Derived<'a>, expander: Expander<'a>) -> Self {
-        let [class_words, bitmask_words] = [core.class_count(), core.vocab_size()].map(words_for);
-        Self { core, derived, class_words, bitmask_words, expander }
+    /// The parts must be valid.
+    pub(crate) fn of_parts(
+        core: Core<'a>,
+        derived: Derived<'a>,
+        [listings, buffers @ ..]: [&'a mut [u32]; 5],
+    ) -> Self {
+        let bare = Self::for_class_masks(core, derived);
+        let expander = Expander::new(&core, derived.bases, buffers);
+        Self {
+            listings: Listings::new(&derived, &expander, bare.class_words, listings),
+            expander,
+            ..bare
+        }
     }
 
     fn open<'f>(
@@ -78,7 +99,7 @@ impl<'a> Tables<'a> {
         if container.header.derived_version != DERIVED_VERSION {
             return Err(LoadError::NeedsUpgrade);
         }
-        let pieces = Expander::buffer_lens(counts_of(&container.header), options.base_bytes);
+        let pieces = lens_of(counts_of(&container.header), container.derived.len, options);
         let needed =
             Unpacker::buffer_len(&container, &[container.core, container.derived], &pieces);
         Ok((container, needed))
@@ -86,7 +107,7 @@ impl<'a> Tables<'a> {
 
     /// The bytes of each buffer that [`of_parts`](Self::of_parts) takes.
     #[cfg(feature = "std")]
-    pub(crate) fn buffer_lens(core: &Core<'_>, derived: &Derived<'_>) -> [usize; 4] {
+    pub(crate) fn buffer_lens(core: &Core<'_>, derived: &Derived<'_>) -> [usize; 5] {
         let (classes, tokens) = (core.class_count(), core.token_classes.len());
         let shared_bases = match core.token_classes {
             TokenClasses::Grouped(it) => it.groups.bases.len() / crate::format::base_stride(tokens),
@@ -95,17 +116,9 @@ impl<'a> Tables<'a> {
         let (listed, bases) =
             (core.token_classes.max_own(), derived.bases.len() / words_for(classes));
         let counts = Counts { classes, tokens, listed, bases, shared_bases };
-        Expander::buffer_lens(counts, LoadOptions::default().base_bytes)
-    }
-
-    /// Tables that the compiler has just made, which need no checking.
-    #[cfg(feature = "std")]
-    pub(crate) fn of_parts(
-        core: Core<'a>,
-        derived: Derived<'a>,
-        buffers: [&'a mut [u32]; 4],
-    ) -> Self {
-        Self::new(core, derived, Expander::new(&core, derived.bases, buffers))
+        let mut derived_bytes = 0;
+        derived.write(&mut |bytes| derived_bytes += bytes.len());
+        lens_of(counts, derived_bytes, &LoadOptions::default())
     }
 
     /// The number of token ids, which is the model's number of logits.
@@ -171,7 +184,9 @@ impl<'a> Tables<'a> {
     /// Tables that give class masks only, from parts that are not yet in a file.
     #[doc(hidden)]
     pub fn for_class_masks(core: Core<'a>, derived: Derived<'a>) -> Self {
-        Self::new(core, derived, Expander::default())
+        let [class_words, bitmask_words] = [core.class_count(), core.vocab_size()].map(words_for);
+        let (texts, listings, expander) = Default::default();
+        Self { texts, core, derived, class_words, bitmask_words, listings, expander }
     }
 
     #[doc(hidden)]
@@ -179,11 +194,11 @@ impl<'a> Tables<'a> {
         &self.core
     }
 
-    /// Fetches the fields that writing a known patch reads.
+    /// Fetches the fields that writing a listing or a patch reads.
     #[inline(always)]
     pub(crate) fn prefetch_for_write(&self) {
-        crate::cpu::prefetch(&self.bitmask_words);
-        self.expander.prefetch_for_write();
+        let bytes = offset_of!(Self, expander) - offset_of!(Self, bitmask_words);
+        crate::cpu::prefetch_start(&self.bitmask_words, bytes + Expander::WRITE_BYTES);
     }
 
     /// The symbols that `module` can start with.
@@ -192,6 +207,11 @@ impl<'a> Tables<'a> {
         let words = words_for(self.core.automaton.symbol_count as usize);
         &self.derived.firsts[module as usize * words..][..words]
     }
+}
+
+fn lens_of(counts: Counts, derived_bytes: usize, options: &LoadOptions) -> [usize; 5] {
+    let [starts, lists, directory, bases] = Expander::buffer_lens(counts, options.base_bytes);
+    [Listings::buffer_len(derived_bytes, options.base_bytes), starts, lists, directory, bases]
 }
 
 fn counts_of(header: &Header) -> Counts {

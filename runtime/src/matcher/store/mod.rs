@@ -7,6 +7,9 @@
 //!
 //! In a module that has a register, a [`Frame`] stands in for the node.
 
+mod compaction;
+mod summaries;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::bits::{self, slot_among, words_for};
@@ -106,6 +109,9 @@ pub(super) struct Store<'s> {
     /// A string that owes more characters can take fewer tokens, so a budget must see both.
     pub has_budget: bool,
     pub has_parts: bool,
+    /// Whether a position with one head is looked for among the earlier ones. In a schema's text
+    /// few come twice, and looking costs more than the caches then save.
+    pub shares_lone_heads: bool,
 }
 
 impl Store<'_> {
@@ -143,6 +149,13 @@ impl Store<'_> {
     #[inline]
     pub fn add_position(&mut self, is_complete: bool, heads: &[Pair]) -> Result<PositionId, Full> {
         let kind = if is_complete { COMPLETE } else { INCOMPLETE };
+        if let [head] = heads
+            && !self.shares_lone_heads
+        {
+            let (new, body) = append(self.words, self.used, kind, 1, 0)?;
+            body.copy_from_slice(&[head.0, head.1.0]);
+            return Ok(PositionId(new.0));
+        }
         Ok(if heads.is_empty() { DEAD } else { PositionId(self.add(kind, heads, 0, None)?.0) })
     }
 
@@ -298,109 +311,6 @@ impl Store<'_> {
         Ok(new)
     }
 
-    /// Adds to `out` what `row` gives on top of a frame or node. Most nodes are gone before a mask
-    /// needs their summary, so it is computed on first use, for the nodes below first.
-    #[inline(always)]
-    pub fn apply(&mut self, tables: &Tables<'_>, row: u32, below: RecordId, out: &mut [u32]) {
-        let node = self.node_of(below);
-        if self.is_pending(node) {
-            self.summarize(tables, node);
-        }
-        apply(tables, self.words, self.scratch, row, below, out);
-    }
-
-    fn is_pending(&self, node: RecordId) -> bool {
-        self.words[node.at() + TAIL_LEN] & PENDING != 0
-    }
-
-    #[inline(always)]
-    fn summarize(&mut self, tables: &Tables<'_>, mut node: RecordId) {
-        debug_assert_eq!(self.words[node.at() + LINK], 0, "no other walk is under way");
-        self.words[node.at() + LINK] = END_OF_WALK.0;
-        while node != END_OF_WALK {
-            let mut nodes_below = self.pairs(node).iter().map(|edge| self.node_of(edge.1));
-            if let Some(below) = nodes_below.find(|&below| self.is_pending(below)) {
-                self.words[below.at() + LINK] = node.0;
-                node = below;
-                continue;
-            }
-            self.words[node.at() + TAIL_LEN] &= !PENDING;
-            let summary_at = node.at() + HEADER + 2 * self.pairs(node).len();
-            let (older, rest) = self.words.split_at_mut(summary_at);
-            let out =
-                &mut rest[..older[node.at() + TAIL_LEN] as usize - usize::from(self.has_parts)];
-            out.fill(0);
-            let returns = tables.derived.returns_of(kind(older, node));
-            for &Pair(state, below) in pairs(older, node) {
-                if let Ok(at) = returns.binary_search_by_key(&state, |entry| entry.state) {
-                    apply(tables, older, self.scratch, returns[at].row, below, out);
-                }
-            }
-            node = RecordId(core::mem::take(&mut self.words[node.at() + LINK]));
-        }
-    }
-
-    /// Drops the records that no root reaches, slides the others down, and updates the roots.
-    pub fn compact(&mut self, mut roots: [&mut [PositionId]; 2]) {
-        let mut top = END_OF_WALK;
-        roots
-            .iter()
-            .flat_map(|list| list.iter())
-            .for_each(|&root| self.mark(root.record(), &mut top));
-        while top != END_OF_WALK {
-            let record = top;
-            top = RecordId(self.words[record.at() + LINK]);
-            for edge in 0..self.pairs(record).len() {
-                self.mark(self.pairs(record)[edge].1, &mut top);
-            }
-        }
-
-        // Each live record's link becomes its new place, before anything moves.
-        let (mut at, mut to) = (FIXED, FIXED);
-        while at < *self.used {
-            let len = self.len(at);
-            if self.words[at + LINK] != 0 {
-                self.words[at + LINK] = to as u32;
-                to += len;
-                for edge in 0..self.words[at + PAIR_COUNT] as usize {
-                    let below = at + HEADER + 2 * edge + 1;
-                    self.words[below] = self.new_place(RecordId(self.words[below])).0;
-                }
-            }
-            at += len;
-        }
-        for root in roots.iter_mut().flat_map(|list| list.iter_mut()) {
-            *root = PositionId(self.new_place(root.record()).0);
-        }
-
-        self.index.fill(BOTTOM);
-        at = FIXED;
-        while at < *self.used {
-            let len = self.len(at);
-            let place = RecordId(core::mem::take(&mut self.words[at + LINK]));
-            if place.0 != 0 {
-                self.words.copy_within(at..at + len, place.at());
-                let hash = match self.kind(place) {
-                    FRAME => frame_hash(self.pairs(place), self.register(place)),
-                    kind => hash(kind, words_of(self.pairs(place))),
-                };
-                self.index[slot_among(self.index.len(), hash)] = place;
-            }
-            at += len;
-        }
-        *self.used = to;
-    }
-
-    fn mark(&mut self, record: RecordId, top: &mut RecordId) {
-        if record.at() >= FIXED && self.words[record.at() + LINK] == 0 {
-            self.words[record.at() + LINK] = core::mem::replace(top, record).0;
-        }
-    }
-
-    fn new_place(&self, record: RecordId) -> RecordId {
-        if record.at() < FIXED { record } else { RecordId(self.words[record.at() + LINK]) }
-    }
-
     fn len(&self, at: usize) -> usize {
         let tail_len = self.words[at + TAIL_LEN] & !PENDING;
         HEADER + 2 * self.words[at + PAIR_COUNT] as usize + tail_len as usize
@@ -466,26 +376,6 @@ fn append<'w>(
     header.copy_from_slice(&[pairs as u32, kind, 0, tail_len as u32]);
     *used += len;
     Ok((RecordId(at as u32), body))
-}
-
-/// The summary of the node of `below` must be there.
-#[inline(always)]
-fn apply(
-    tables: &Tables<'_>,
-    words: &[u32],
-    scratch: &mut [Word],
-    row: u32,
-    below: RecordId,
-    out: &mut [u32],
-) {
-    let node = node_of(words, below);
-    debug_assert_eq!(words[node.at() + TAIL_LEN] & PENDING, 0, "the summary is there");
-    let holding = tail(words, node);
-    tables.derived.apply(row, holding, out);
-    if node != below {
-        let (pool, register) = (tables.core.automaton.registers.pool, tail(words, below));
-        tables.derived.apply_branches(row, pool, (register.as_chunks().0, scratch), holding, out);
-    }
 }
 
 #[inline]
