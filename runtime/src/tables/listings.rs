@@ -16,6 +16,8 @@ const MAX_FLIPS: usize = 512;
 const MAX_SETS: usize = 64;
 /// The sets with too many flips, after which no large one is tried. It bounds the time of a load.
 const MAX_FAILURES: usize = 64;
+/// A text visits so little of a larger grammar that listing it costs more than it saves.
+const MAX_DERIVED_BYTES: usize = 512 << 10;
 /// The lists of JSON's strings and numbers are long beside a small schema's tables.
 const SPARE_BYTES: usize = 16 << 10;
 
@@ -83,7 +85,10 @@ pub(crate) struct Listings<'a> {
 impl<'a> Listings<'a> {
     /// The bytes of the buffer, for a derived part of so many.
     pub fn buffer_len(derived_bytes: usize, base_bytes: usize) -> usize {
-        (derived_bytes + SPARE_BYTES).min(base_bytes) / 4 * 4
+        match derived_bytes {
+            ..=MAX_DERIVED_BYTES => (derived_bytes + SPARE_BYTES).min(base_bytes) / 4 * 4,
+            _ => 0,
+        }
     }
 
     pub fn new(
