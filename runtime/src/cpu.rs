@@ -21,23 +21,32 @@ pub fn widened<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Starts to bring `item` into the cache, without waiting for it. Stable Rust can do that only on
-/// x86-64.
+/// Starts to bring `item` into the cache, without waiting for it.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(item: &T) {
     prefetch_start(item, size_of_val(item));
 }
 
-/// The same for the first `bytes` of it.
+/// The same for so many bytes from its start on.
+#[inline(always)]
+pub(crate) fn prefetch_start<T: ?Sized>(item: &T, bytes: usize) {
+    let start = core::ptr::from_ref(item).cast::<i8>();
+    for line in 0..bytes.div_ceil(64) {
+        prefetch_line(start.wrapping_add(64 * line));
+    }
+    // An item that starts inside a line can reach into one more. A small one seldom does.
+    if bytes > 16 {
+        prefetch_line(start.wrapping_add(bytes - 1));
+    }
+}
+
+/// Stable Rust can do this only on x86-64.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(crate) fn prefetch_start<T: ?Sized>(item: &T, bytes: usize) {
+fn prefetch_line(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
-    // An item that starts inside a line can reach into one more. A small one seldom does.
-    for offset in (0..bytes).step_by(64).chain((bytes > 16).then(|| bytes - 1)) {
-        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let line = core::ptr::from_ref(item).cast::<i8>().wrapping_add(offset);
-        // SAFETY: every x86-64 has SSE, and a prefetch changes nothing but the caches.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line) };
+    // SAFETY: every x86-64 has SSE, and a prefetch of any address changes nothing but the caches.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address)
     }
 }

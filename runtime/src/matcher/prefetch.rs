@@ -41,9 +41,9 @@ impl<M: Memory> Matcher<M> {
             let listings = &row.tables().listings;
             let Some(&own) = listings.of_state.get(state as usize) else { continue };
             if own.is_whole() {
-                prefetch(listings.list(own));
+                prefetch_list(listings.list(own));
             } else if let Some(patch) = row.visited() {
-                prefetch(patch.tokens(row.parts().0.patches.words));
+                prefetch_list(patch.tokens(row.parts().0.patches.words));
             } else {
                 let patches = row.parts().0.patches;
                 patches.words.get(*patches.used as usize).map(prefetch);
@@ -102,6 +102,16 @@ impl<M: Memory> Matcher<M> {
     }
 }
 
+/// Most lists are short, or as long as those of a string's endings. A loop over the exact length
+/// would end in a mispredicted branch.
+#[inline(always)]
+fn prefetch_list(tokens: &[u32]) {
+    match size_of_val(tokens) {
+        ..=LINE => prefetch_start(tokens, LINE),
+        _ => prefetch_start(tokens, 7 * LINE),
+    }
+}
+
 /// The sets of each state's row, of the row that it includes, and of its first branch.
 fn prefetch_unions(states: &[Option<(&Tables<'_>, u32)>]) {
     let states = states.iter().flatten();
@@ -119,7 +129,7 @@ fn prefetch_unions(states: &[Option<(&Tables<'_>, u32)>]) {
         prefetch(&derived.rows[derived.part_of(row).unwrap_or(row) as usize]);
         derived.branches.of(row).first().map(prefetch);
     }
-    for (tables, derived, row) in rows.clone() {
+    for (tables, derived, row) in rows {
         if let Some(branch) = derived.branches.of(row).first() {
             derived.branches.tests.get(branch.number as usize).map(prefetch);
             prefetch(&derived.rows[branch.row as usize]);
@@ -127,20 +137,6 @@ fn prefetch_unions(states: &[Option<(&Tables<'_>, u32)>]) {
         if let Some(part) = derived.part_of(row) {
             prefetch(&tables.listings.of_set[derived.sets_of(part)]);
             derived.blocks.get(derived.rows[part as usize].first_block as usize).map(prefetch);
-        }
-    }
-    for (tables, derived, row) in rows {
-        if let Some(branch) = derived.branches.of(row).first() {
-            if let Some(test) = derived.branches.tests.get(branch.number as usize) {
-                derived.branches.actions.get(test.first_action as usize).map(prefetch);
-                let pool = tables.core.automaton.registers.pool;
-                pool.get(test.guard.piece.start as usize).map(prefetch);
-            }
-            prefetch(&tables.listings.of_set[derived.sets_of(branch.row).start]);
-        }
-        if let Some(part) = derived.part_of(row) {
-            let first = tables.listings.of_set[derived.sets_of(part).start];
-            prefetch_start(tables.listings.list(first), 8 * LINE);
         }
     }
 }
@@ -153,8 +149,7 @@ fn prefetch_walks(walks: &mut [Option<(&Tables<'_>, u32, u32)>]) {
             Some(byte) => prefetch(byte),
             None => prefetch(&tables.core.classes[tables.class_of(token).unwrap_or(0) as usize]),
         }
-        let edges = automaton.edges_of(state);
-        prefetch_start(edges, size_of_val(edges).min(3 * LINE));
+        prefetch_start(automaton.edges_of(state), 2 * LINE);
         automaton.calls_of(state).first().map(prefetch);
         prefetch(&tables.derived.firsts);
     }

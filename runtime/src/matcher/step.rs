@@ -5,9 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::store::{
-    DEAD, Frame, Full, NO_DEADLINE, NO_ITEM, Pair, PositionId, RecordId, Store, hash,
-};
+use super::store::{DEAD, Full, NO_DEADLINE, Pair, PositionId, RecordId, Store, hash};
 use crate::bits::{self, slot_among};
 use crate::format::NO_LETTER;
 use crate::tables::Tables;
@@ -284,16 +282,9 @@ impl Stepper<'_> {
         } else {
             NO_DEADLINE
         };
-        let automaton = &self.tables.core.automaton;
-        let (body, register) = automaton.registers.setup(module);
-        let (start, node) = (automaton.states_of(body).start, self.make_node(body, deadline)?);
-        if register.is_empty() {
-            return Ok(Pair(start, node));
-        }
-        self.store.scratch[..register.len()].copy_from_slice(register);
-        let parts =
-            Frame { node, earlier: NO_ITEM, items: 0, item: NO_ITEM, register_len: register.len() };
-        Ok(Pair(start, self.store.add_frame(parts)?))
+        let body = self.tables.core.automaton.registers.setup(module).0;
+        let node = self.make_node(body, deadline)?;
+        Ok(self.store.start_of(self.tables, module, node)?)
     }
 
     /// Adds a pair to a list with all that it returns to. A node's edges are closed in this way too,

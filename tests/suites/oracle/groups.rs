@@ -4,7 +4,11 @@ use cfgzip::{Artifact, CompileOptions, Limits, Source, Token, Vocabulary, compil
 use cfgzip_runtime::format::{TokenClasses, contains, members};
 use fastrand::Rng;
 
-pub const SCHEMAS: [&str; 8] = [
+pub const SCHEMAS: [&str; 10] = [
+    r#"{"items": {"properties": {"a": {"type": "string"}, "ab": {"type": "string", "maxLength": 5},
+        "c": {"type": "array", "items": {"type": "string"}}}}, "type": "array", "minItems": 4}"#,
+    r#"{"properties": {"c": {"properties": {"a": {"type": "string"}}}, "ab": {"type": "string"}},
+        "required": ["c", "ab"], "type": "object"}"#,
     r#"{"properties": {"ab": {"type": "string"}, "abc": {"type": "number"}}, "required": ["abc"]}"#,
     r#"{"type": "array", "items": {"type": "string", "minLength": 3, "maxLength": 9}}"#,
     r#"{"type": "array", "items": {"type": "string", "pattern": "^[a-e]+( [A-Z]\\d?)*$"}}"#,
@@ -70,7 +74,8 @@ fn masks_from_groups_are_those_of_reading_each_token() {
             for (token, id) in tokens.iter().zip(0..) {
                 let fits = by_bytes.accept_bytes(token).unwrap();
                 by_bytes.rollback(fits.into()).unwrap();
-                assert_eq!(contains(&mask, id), fits, "{} {place}", token.escape_ascii());
+                let found = [contains(&mask, id), fresh.validate(&[id]) == Ok(1)];
+                assert_eq!(found, [fits; 2], "{} {place}", token.escape_ascii());
             }
             let wants_sign = rng.u8(..3) > 0;
             let mut allowed = Vec::from_iter(members(&mask));
