@@ -28,9 +28,10 @@ impl<M: Memory> Matcher<M> {
     #[cold]
     fn tidy(&mut self) {
         self.compact();
+        let wanted = self.progress.layout.with_large_caches().fixed_len() + DEFAULT_ROOM;
         let store = self.parts().0.stepper.store;
         // Growing before the buffer is full keeps compactions rare.
-        if *store.used > store.words.len() / 2 || self.records().len() < DEFAULT_ROOM {
+        if *store.used > store.words.len() / 2 || self.memory.buffer().len() < wanted {
             self.memory.grow();
         }
         let (progress, buffer) = (&mut self.progress, self.memory.split().1);

@@ -1,7 +1,7 @@
 //! Texts so long that a matcher's caches fill up, forget and grow. The oracle is a new matcher,
 //! which reads the whole text's bytes and is asked about each token.
 
-use cfgzip::{CompileOptions, Source, compile};
+use cfgzip::{Artifact, CompileOptions, Source, compile};
 use cfgzip_runtime::format::members;
 use cfgzip_runtime::{LoadOptions, MatcherOptions, OwnedTables};
 use fastrand::Rng;
@@ -15,6 +15,42 @@ root ::= (word [,:] | "[" root "]" | "{" root)*
 word ::= [a-c]+ | " " [d-h]+ | "Z" [a-k]+ "1" [c-m]* | "é" [a-m]{2,6} | [e-m] [a-g]* "." [a-e]*
 "#;
 
+fn load(artifact: &Artifact, base_bytes: usize) -> OwnedTables {
+    let mut options = LoadOptions::default();
+    options.base_bytes = base_bytes;
+    OwnedTables::load(artifact.to_bytes(false), &options).unwrap()
+}
+
+/// Near a budget's end one mask makes many records. A loaded artifact's matcher has its large caches
+/// from the start.
+#[test]
+fn caches_can_grow_in_the_middle_of_a_mask() {
+    let (tokens, rng) = (tokens(), &mut Rng::with_seed(8));
+    let vocabulary = vocabulary(&tokens);
+    for schema in SCHEMAS {
+        let source = Source::new("s.json", schema);
+        let artifact = compile(&source, &vocabulary, &CompileOptions::default()).unwrap();
+        let (loaded, mut options) = (load(&artifact, 0), MatcherOptions::default());
+        options.max_tokens =
+            Some(3 + loaded.matcher(&options).unwrap().tokens_to_finish().unwrap());
+        let mut matchers =
+            [artifact.owned_tables(), &loaded].map(|it| it.matcher(&options).unwrap());
+        let mut row = vec![0; tokens.len().div_ceil(32)];
+        for _ in 0..STEPS / 3 {
+            let [found, expected] = matchers.each_mut().map(|matcher| {
+                matcher.fill_bitmask(&mut row).map(|()| Vec::from_iter(members(&row)))
+            });
+            assert!(found == expected, "{schema}");
+            match rng.choice(expected.unwrap_or_default()) {
+                Some(token) => {
+                    matchers.iter_mut().for_each(|it| assert_eq!(it.accept(token), Ok(true)))
+                }
+                None => matchers.iter_mut().for_each(|it| it.reset()),
+            }
+        }
+    }
+}
+
 #[test]
 fn a_long_text_has_the_masks_of_a_new_matcher() {
     let (tokens, rng) = (tokens(), &mut Rng::with_seed(7));
@@ -22,13 +58,12 @@ fn a_long_text_has_the_masks_of_a_new_matcher() {
     let schemas = SCHEMAS.map(|schema| Source::new("s.json", schema));
     for source in [Source::new("g.gbnf", WORDS)].iter().chain(&schemas) {
         let artifact = compile(source, &vocabulary, &CompileOptions::default()).unwrap();
-        // Without bases, a large mask has more flips than a patch holds.
-        let mut no_bases = LoadOptions::default();
-        no_bases.base_bytes = 0;
-        let loaded = OwnedTables::load(artifact.to_bytes(false), &no_bases).unwrap();
+        // Without bases, a large mask has more flips than a patch holds. With few bytes, only some
+        // sets are listed.
+        let [loaded, few, more] = [0, 6_000, 12_000].map(|bytes| load(&artifact, bytes));
         let options = MatcherOptions::default();
-        let mut matchers =
-            [artifact.owned_tables(), &loaded].map(|it| it.matcher(&options).unwrap());
+        let all = [artifact.owned_tables(), &loaded, &few, &more];
+        let mut matchers = all.map(|it| it.matcher(&options).unwrap());
         let (mut text, mut row) = (Vec::<u32>::new(), vec![0; tokens.len().div_ceil(32)]);
         for _ in 0..STEPS {
             let bytes = Vec::from_iter(text.iter().flat_map(|&id| &tokens[id as usize]).copied());

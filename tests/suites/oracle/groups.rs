@@ -4,7 +4,10 @@ use cfgzip::{Artifact, CompileOptions, Limits, Source, Token, Vocabulary, compil
 use cfgzip_runtime::format::{TokenClasses, contains, members};
 use fastrand::Rng;
 
-pub const SCHEMAS: [&str; 10] = [
+pub const SCHEMAS: [&str; 12] = [
+    r#"{"type": "object", "properties": {"ab": {"type": "null"}}, "required": ["ab"],
+        "additionalProperties": {"type": "integer"}, "maxProperties": 2}"#,
+    r#"{"type": "array", "items": {"enum": [1, [1], [20], {"c": [1]}]}, "uniqueItems": true}"#,
     r#"{"items": {"properties": {"a": {"type": "string"}, "ab": {"type": "string", "maxLength": 5},
         "c": {"type": "array", "items": {"type": "string"}}}}, "type": "array", "minItems": 4}"#,
     r#"{"properties": {"c": {"properties": {"a": {"type": "string"}}}, "ab": {"type": "string"}},
