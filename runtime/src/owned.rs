@@ -18,7 +18,7 @@ use crate::{LoadError, LoadOptions, MatchError, Matcher, MatcherOptions, Memory,
 pub trait Compiled: Send + Sync {
     /// The tables, which must be valid.
     fn parts(&self) -> (Core<'_>, Derived<'_>);
-    /// The bytes of each token, or nothing. The automaton then has neither letters nor parts.
+    /// The bytes of each token, or nothing. It must be nothing if there are letters or parts.
     fn texts(&self) -> Spellings<'_>;
     /// The same as an artifact's bytes.
     fn to_file(&self) -> Vec<u8>;

@@ -171,7 +171,7 @@ impl<'a> Derived<'a> {
     fn row(&self, row: u32) -> (&'a [Set], &'a [Block]) {
         let bounds = &self.rows[row as usize..row as usize + 2];
         (
-            &self.sets[bounds[0].first_set as usize..bounds[1].first_set as usize],
+            &self.sets[self.sets_of(row)],
             &self.blocks[bounds[0].first_block as usize..bounds[1].first_block as usize],
         )
     }

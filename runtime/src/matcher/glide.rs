@@ -3,7 +3,6 @@
 //! and `step.rs` reads whatever is left.
 
 use super::store::{DEAD, Frame, Full, NO_DEADLINE, NO_ITEM, Pair, PositionId, RecordId, Store};
-use crate::bits;
 use crate::format::Call;
 use crate::format::register::{Action, is_done};
 use crate::tables::Tables;
@@ -30,7 +29,7 @@ impl Store<'_> {
             }
             let Some((&byte, rest)) = bytes.split_first() else { break };
             let automaton = &tables.core.automaton;
-            let mut calls = calls_on(tables, state, byte);
+            let mut calls = tables.calls_on(state, byte.into());
             let (next, left) = match (automaton.next(state, byte.into()), calls.next()) {
                 (Some(next), None) => (self.lone_arrival(tables, Pair(next, head.1))?, rest),
                 (None, Some(call)) if calls.next().is_none() => {
@@ -132,13 +131,6 @@ fn rests(tables: &Tables<'_>, state: u32) -> bool {
     !automaton.accepts_in(state) && automaton.registers.marks_of(state).is_empty()
 }
 
-/// The calls of `state` that can start with `byte`.
-#[inline(always)]
-fn calls_on<'t>(tables: &'t Tables<'_>, state: u32, byte: u8) -> impl Iterator<Item = &'t Call> {
-    let calls = tables.core.automaton.calls_of(state).iter();
-    calls.filter(move |call| bits::contains(tables.first_symbols(call.module), byte.into()))
-}
-
 /// Reads the bytes that only move the head and count characters. Returns its state, and the count.
 #[inline(always)]
 fn walk(tables: &Tables<'_>, mut state: u32, in_frame: bool, bytes: &mut &[u8]) -> (u32, u32) {
@@ -147,7 +139,7 @@ fn walk(tables: &Tables<'_>, mut state: u32, in_frame: bool, bytes: &mut &[u8]) 
         && let Some(edge) = automaton.edge_on(state, byte.into())
     {
         let (mut next, mut counted) = (edge.to, 0);
-        if calls_on(tables, state, byte).next().is_some() {
+        if tables.calls_on(state, byte.into()).next().is_some() {
             break;
         }
         if in_frame && let [mark, others @ ..] = automaton.registers.marks_of(next) {

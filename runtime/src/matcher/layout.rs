@@ -234,7 +234,8 @@ impl Layout {
     }
 }
 
-/// Pieces of these lengths from the end on, and the rest. It cannot panic, so a piece that is not used costs nothing.
+/// Pieces of these lengths from the end on, and the rest. It cannot panic, so a piece that is not
+/// used costs nothing.
 #[inline(always)]
 fn cut<const N: usize>(mut rest: &mut [u32], lens: [usize; N]) -> ([&mut [u32]; N], &mut [u32]) {
     let mut pieces = [(); N].map(|()| Default::default());

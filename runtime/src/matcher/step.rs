@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::store::{DEAD, Full, NO_DEADLINE, Pair, PositionId, RecordId, Store, hash};
-use crate::bits::{self, slot_among};
+use crate::bits::slot_among;
 use crate::format::NO_LETTER;
 use crate::tables::Tables;
 
@@ -32,13 +32,8 @@ pub(super) struct Memo<'s>(pub &'s mut [[u32; 3]]);
 
 impl Memo<'_> {
     #[inline]
-    pub fn slot(&self, key: [u32; 2]) -> &[u32; 3] {
-        &self.0[slot_among(self.0.len(), hash(0, &[key]))]
-    }
-
-    #[inline]
     pub fn get(&self, key: [u32; 2]) -> Option<u32> {
-        let [a, b, value] = *self.slot(key);
+        let [a, b, value] = self.0[slot_among(self.0.len(), hash(0, &[key]))];
         ([a, b] == key).then_some(value)
     }
 
@@ -147,7 +142,7 @@ pub(super) struct Stepper<'s> {
 impl Stepper<'_> {
     /// The class of `token`, and what its steps are remembered under.
     #[inline(always)]
-    pub fn key_of(&self, token: u32) -> (u32, u32) {
+    fn key_of(&self, token: u32) -> (u32, u32) {
         debug_assert!(self.tables.core.automaton.symbol_count <= TOKEN_KEY, "the keys differ");
         let class = self.tables.class_of(token).unwrap_or(0);
         let as_its_class = self.tables.core.spellings.is_empty() || class == 0;
@@ -200,7 +195,7 @@ impl Stepper<'_> {
     }
 
     #[inline]
-    pub fn recall(&self, position: PositionId, key: u32) -> Option<PositionId> {
+    fn recall(&self, position: PositionId, key: u32) -> Option<PositionId> {
         self.steps.get([position.0, key]).map(PositionId)
     }
 
@@ -319,13 +314,10 @@ impl Stepper<'_> {
                 self.arrive_in_frame(Target::Heads, Pair(next, frame))?;
             }
         }
-        let calls = self.tables.core.automaton.calls_of(state);
-        for call in calls {
-            if bits::contains(self.tables.first_symbols(call.module), symbol) {
-                self.calls.push(Call { module: call.module, state: call.to, below: node })?;
-            }
+        for call in self.tables.calls_on(state, symbol) {
+            self.calls.push(Call { module: call.module, state: call.to, below: node })?;
         }
-        self.spend(1 + calls.len())
+        self.spend(1 + self.tables.core.automaton.calls_of(state).len())
     }
 
     /// Makes a position of `heads`, joining the nodes of those in the same state.

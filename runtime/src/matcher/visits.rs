@@ -1,5 +1,5 @@
-//! The patches of recent positions. A text comes back to them all the time: with each token of a
-//! string, and with each object of a list.
+//! The patches of recent positions. A text comes back to them all the time, as with each token of a
+//! string.
 
 use bytemuck::{Pod, Zeroable};
 

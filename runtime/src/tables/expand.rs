@@ -116,10 +116,13 @@ impl<'a> Expander<'a> {
     #[inline]
     pub fn candidates_of(&self, class: u32) -> &'a [u32] {
         let group = self.grouped.as_ref().map(|it| it.group_members(class as usize));
-        group.filter(|members| !members.is_empty()).unwrap_or_else(|| {
-            let bounds = &self.starts[class as usize..class as usize + 2];
-            &self.lists[bounds[0] as usize..bounds[1] as usize]
-        })
+        group.filter(|members| !members.is_empty()).unwrap_or_else(|| self.own_list(class))
+    }
+
+    #[inline]
+    fn own_list(&self, class: u32) -> &'a [u32] {
+        let bounds = &self.starts[class as usize..class as usize + 2];
+        &self.lists[bounds[0] as usize..bounds[1] as usize]
     }
 
     /// Lists the members of `classes`, and returns their number, unless `list` has no room.
@@ -129,8 +132,7 @@ impl<'a> Expander<'a> {
         list: &mut [u32],
     ) -> Option<usize> {
         classes.try_fold(0, |mut len, class| {
-            let bounds = &self.starts[class as usize..class as usize + 2];
-            let own = &self.lists[bounds[0] as usize..bounds[1] as usize];
+            let own = self.own_list(class);
             let group =
                 self.grouped.as_ref().map_or(&[][..], |it| it.group_members(class as usize));
             let (all, but) = if group.is_empty() { (own, group) } else { (group, own) };

@@ -7,9 +7,9 @@ mod listings;
 use core::mem::offset_of;
 
 use crate::LoadError;
-use crate::bits::words_for;
+use crate::bits::{self, words_for};
 use crate::format::{
-    Container, Core, DERIVED_VERSION, Derived, Header, Spellings, TokenClasses, Unpacker,
+    Call, Container, Core, DERIVED_VERSION, Derived, Header, Spellings, TokenClasses, Unpacker,
 };
 pub(crate) use directory::Base;
 use expand::Counts;
@@ -199,6 +199,13 @@ impl<'a> Tables<'a> {
     pub(crate) fn prefetch_for_write(&self) {
         let bytes = offset_of!(Self, expander) - offset_of!(Self, bitmask_words);
         crate::cpu::prefetch_start(&self.bitmask_words, bytes + Expander::WRITE_BYTES);
+    }
+
+    /// The calls of `state` that can start with `symbol`.
+    #[inline(always)]
+    pub(crate) fn calls_on(&self, state: u32, symbol: u32) -> impl Iterator<Item = &Call> {
+        let calls = self.core.automaton.calls_of(state).iter();
+        calls.filter(move |call| bits::contains(self.first_symbols(call.module), symbol))
     }
 
     /// The symbols that `module` can start with.
