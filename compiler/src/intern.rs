@@ -135,6 +135,10 @@ impl<T: Copy> Lists<T> {
         &self.items
     }
 
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[T]> + Clone {
         (0..self.len() as u32).map(|id| self.get(id))
     }

@@ -16,8 +16,9 @@ use crate::limits::Budget;
 const DEAD: u32 = u32::MAX;
 
 impl Dfa {
-    /// The smallest equal automaton. It has no dead or unreachable state, and its states are
-    /// numbered breadth first, so equal languages give equal values.
+    /// The smallest equal automaton. It has no dead or unreachable state, and equal languages give
+    /// equal values. Its states are numbered breadth first, except that those of a literal follow
+    /// each other, which the matcher reads fastest.
     pub fn minimize(&self, budget: &Budget) -> Result<Self, Error> {
         budget.spend(self.len() + self.all_edges().len())?;
         let backwards = self.states().flat_map(|s| self.edges(s).iter().map(move |e| (e.to, s)));
@@ -81,20 +82,21 @@ impl Dfa {
 
     fn quotient(&self, partition: &Partition) -> Self {
         let mut numbers = vec![None; partition.blocks.len()];
-        let mut order = vec![partition.block_of[0]];
-        numbers[order[0] as usize] = Some(0);
+        let mut waiting = VecDeque::from([partition.block_of[0]]);
         let mut minimal = Self::with_capacity(numbers.len(), self.all_edges().len());
         let mut edges = Vec::new();
-        while let Some(&block) = order.get(minimal.len()) {
+        while let Some(block) = waiting.pop_front() {
+            let number @ None = &mut numbers[block as usize] else { continue };
             let state = partition.states[partition.blocks[block as usize].start];
             self.edges_to_blocks(state, &partition.block_of, &mut edges);
-            for edge in &mut edges {
-                edge.to = *numbers[edge.to as usize].get_or_insert_with(|| {
-                    order.push(edge.to);
-                    order.len() as u32 - 1
-                });
+            match edges[..] {
+                [Edge { lo, hi, to }] if lo == hi => waiting.push_front(to),
+                _ => waiting.extend(edges.iter().map(|edge| edge.to)),
             }
-            minimal.push_state(self.accepts_in(state), edges.drain(..));
+            *number = Some(minimal.push_state(self.accepts_in(state), edges.drain(..)));
+        }
+        for edge in minimal.edges.items_mut() {
+            edge.to = numbers[edge.to as usize].expect("it has waited");
         }
         minimal
     }
