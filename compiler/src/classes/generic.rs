@@ -28,12 +28,16 @@ pub(crate) fn find_groups(
     let none = Groups::none(trie.nodes.len());
     let mut partition = Partition::new(&none);
     let mut found: Vec<_> = Generic::ALL.map(|_| GenericModule::default()).into();
-    // For each ending in turn, its tokens.
+    // For each ending in turn, its tokens. Last come those of a space and a string's start.
     let mut tokens = Vec::new();
     for &(generic, module) in modules {
         let reader = Reader { automaton, trie, module };
         found[generic as usize] = reader.read_all(&mut partition, &mut tokens);
     }
+    let string = modules.iter().find(|it| it.0 == Generic::String).expect("all are there").1;
+    let spaced = Reader { automaton, trie, module: string }.after_a_space();
+    partition.split(spaced.iter().copied());
+    tokens.push(spaced);
     cut_by_sorts(&mut partition, trie);
 
     let classes = partition.into_classes(trie);
@@ -68,7 +72,7 @@ impl Reader<'_> {
         let (mut endings, mut exits) = (Lists::default(), FxHashMap::default());
         for start in self.automaton.states_of(self.module) {
             let mut inside = FxHashMap::<_, Vec<u32>>::default();
-            self.read(start, |node, state, ticks| {
+            self.read(Trie::ROOT, start, |node, state, ticks| {
                 inside
                     .entry([ticks, state.offset_from(first)])
                     .or_default()
@@ -99,9 +103,18 @@ impl Reader<'_> {
         GenericModule { endings, exits }
     }
 
-    /// Visits (node, state, ticks) for each node that can be read from `start`.
-    fn read(&self, start: StateId, mut visit: impl FnMut(NodeId, StateId, u32)) {
-        let mut waiting = vec![(Trie::ROOT, start, 0)];
+    /// The tokens that are a space, and then end inside the module.
+    fn after_a_space(&self) -> Vec<u32> {
+        let (start, mut tokens) = (self.automaton.start_of(self.module), Vec::new());
+        for (_, space) in self.trie.children(Trie::ROOT).filter(|child| child.0 == b' ') {
+            self.read(space, start, |node, _, _| tokens.extend(self.trie.tokens_at(node)));
+        }
+        tokens
+    }
+
+    /// Visits (node, state, ticks) for each node below `from` that can be read from `start`.
+    fn read(&self, from: NodeId, start: StateId, mut visit: impl FnMut(NodeId, StateId, u32)) {
+        let mut waiting = vec![(from, start, 0)];
         while let Some((node, state, ticks)) = waiting.pop() {
             for (byte, child) in self.trie.children(node) {
                 let Some(next) = self.automaton.next(state, byte.into()) else { continue };
@@ -147,7 +160,8 @@ fn cut_by_sorts(partition: &mut Partition<'_>, trie: &Trie) {
     partition.refine([Vec::from_iter(large).into_iter()], 64);
 }
 
-/// The masks of the states, and of a counted string near its end, but none that is near another.
+/// The masks before a string and before any value, those of the states, and those of a counted string
+/// near its end, but none that is near another.
 fn choose_bases(
     modules: &[GenericModule],
     lists: &Lists<u32>,
@@ -164,6 +178,13 @@ fn choose_bases(
             bases.push(mask.clone());
         }
     };
+    let from_start = |it: Generic| modules[it as usize].endings.get(0)[0].list;
+    let (spaced, mut before_value) = (lists.len() as u32 - 1, vec![0; words_for(members.len())]);
+    for more in [&[from_start(Generic::String), spaced][..], &[from_start(Generic::Number)]] {
+        let groups = more.iter().flat_map(|&list| lists.get(list));
+        groups.for_each(|&group| bits::insert(&mut before_value, group));
+        offer(&before_value);
+    }
     for endings in modules.iter().flat_map(|module| module.endings.iter()) {
         let mut mask = vec![0; words_for(members.len())];
         let is_widest =
