@@ -40,6 +40,18 @@ pub(crate) fn prefetch_start<T: ?Sized>(item: &T, bytes: usize) {
     }
 }
 
+/// Starts to fetch the first lines of each page of `words`. The processor then knows where the
+/// pages are, and goes on from those lines by itself.
+#[inline(always)]
+pub fn prefetch_pages(words: &[u32]) {
+    const PAGE: usize = 4096;
+    let start = words.as_ptr().cast::<i8>();
+    for at in (0..size_of_val(words)).step_by(PAGE) {
+        prefetch_line(start.wrapping_add(at));
+        prefetch_line(start.wrapping_add(at + 64));
+    }
+}
+
 /// Stable Rust can do this only on x86-64.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]

@@ -12,6 +12,7 @@ use crate::format::{Core, Derived, Spellings, Unpacker};
 use crate::matcher::MAX_BUFFER_WORDS;
 use crate::matcher::distances::SharedDistances;
 use crate::matcher::memory::Access;
+use crate::tables::OwnedCards;
 use crate::{LoadError, LoadOptions, MatchError, Matcher, MatcherOptions, Memory, Tables};
 
 /// The compiler's own output, which is used where it lies.
@@ -36,13 +37,14 @@ struct Backing {
     origin: Origin,
     buffer: MutBorrow<Vec<u8>>,
     buffer_len: usize,
+    cards: OwnedCards,
     distances: SharedDistances,
 }
 
 impl Backing {
-    fn new(origin: Origin, buffer_len: usize) -> Self {
+    fn new(origin: Origin, buffer_len: usize, cards: OwnedCards) -> Self {
         let buffer = MutBorrow::new(vec![0; buffer_len]);
-        Self { origin, buffer, buffer_len, distances: SharedDistances::default() }
+        Self { origin, buffer, buffer_len, cards, distances: SharedDistances::default() }
     }
 }
 
@@ -72,9 +74,10 @@ impl OwnedTables {
     pub fn load(file: impl Into<Vec<u8>>, options: &LoadOptions) -> Result<Self, LoadError> {
         let file = file.into();
         let len = Tables::buffer_len(&file, options)?;
-        let loaded = Loaded::try_new(Backing::new(Origin::File(file), len), |backing| {
-            Tables::load(backing.origin.file(), backing.buffer.borrow_mut(), options)
-        })?;
+        let loaded = Loaded::try_new(
+            Backing::new(Origin::File(file), len, OwnedCards::default()),
+            |backing| Tables::load(backing.origin.file(), backing.buffer.borrow_mut(), options),
+        )?;
         Ok(Self(Arc::new(loaded)))
     }
 
@@ -82,9 +85,12 @@ impl OwnedTables {
     pub fn compiled(compiled: Box<dyn Compiled>) -> Self {
         let (core, derived) = compiled.parts();
         let lens = Tables::buffer_lens(&core, &derived);
+        let bare = (!compiled.texts().is_empty()).then(|| Tables::for_class_masks(core, derived));
+        let cards = bare.and_then(|tables| OwnedCards::new(&tables)).unwrap_or_default();
         let backing = Backing::new(
             Origin::Compiled(compiled, OnceLock::new()),
             Unpacker::len_of_pieces(&lens),
+            cards,
         );
         Self(Arc::new(Loaded::new(backing, |backing| {
             let Origin::Compiled(compiled, _) = &backing.origin else {
@@ -93,7 +99,8 @@ impl OwnedTables {
             let (core, derived) = compiled.parts();
             let mut pieces = Unpacker::of_pieces(backing.buffer.borrow_mut());
             let buffers = lens.map(|len| bytemuck::cast_slice_mut(pieces.take(len)));
-            Tables { texts: compiled.texts(), ..Tables::of_parts(core, derived, buffers) }
+            let (texts, cards) = (compiled.texts(), backing.cards.view());
+            Tables { texts, cards, ..Tables::of_parts(core, derived, buffers) }
         })))
     }
 
@@ -120,10 +127,10 @@ impl OwnedTables {
     /// The bytes that these tables share with no others.
     #[doc(hidden)]
     pub fn memory_bytes(&self) -> usize {
-        let Backing { origin, buffer_len, .. } = self.0.borrow_owner();
+        let Backing { origin, buffer_len, cards, .. } = self.0.borrow_owner();
         match origin {
             Origin::File(file) => buffer_len + file.len(),
-            Origin::Compiled(compiled, _) => buffer_len + compiled.own_bytes(),
+            Origin::Compiled(compiled, _) => buffer_len + cards.heap_bytes() + compiled.own_bytes(),
         }
     }
 

@@ -122,6 +122,12 @@ impl<'a> Automaton<'a> {
         self.states[state as usize].accepting != 0
     }
 
+    /// Whether a text that ends in `state` is complete.
+    #[inline]
+    pub(crate) fn completes_in(&self, state: u32) -> bool {
+        state < self.modules[1] && self.accepts_in(state)
+    }
+
     #[inline]
     pub fn edges_of(&self, state: u32) -> &'a [Edge] {
         let bounds = &self.states[state as usize..state as usize + 2];

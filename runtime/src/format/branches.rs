@@ -27,6 +27,13 @@ impl Branch {
     /// The row never counts. It has the classes in which some tokens may repeat an item that they
     /// begin, or use up the last one.
     pub const DOUBTED: u32 = 2;
+
+    /// Whether an [`AMPLE`](Self::AMPLE) branch counts.
+    #[inline]
+    pub(crate) fn is_ample(self, register: &[Word]) -> bool {
+        let length = Bounds::read(register, LENGTH);
+        length.min == 0 && length.max >= self.number.into()
+    }
 }
 
 /// A test's actions end where the next test's begin.
@@ -94,39 +101,28 @@ impl<'a> Branches<'a> {
         }
     }
 
-    /// The rows of the branches of `row` that count for `register`. `scratch` is at least as long.
-    #[inline(always)]
-    pub(crate) fn counting(
+    /// The number of the first of those.
+    #[inline]
+    pub(crate) fn first_of(&self, row: u32) -> usize {
+        self.starts.get(row as usize).map_or(0, |&first| first as usize)
+    }
+
+    /// The guard of a test that takes no action.
+    #[inline]
+    pub(crate) fn lone_guard(&self, test: u32) -> Option<Guard> {
+        let (own, next) = (self.tests[test as usize], self.tests[test as usize + 1]);
+        (own.first_action == next.first_action).then_some(own.guard)
+    }
+
+    /// `scratch` is at least as long as `register`.
+    #[inline]
+    pub(crate) fn passes(
         &self,
-        row: u32,
+        test: u32,
         pool: &[Word],
         register: &[Word],
         scratch: &mut [Word],
-    ) -> impl Iterator<Item = u32> {
-        let mut rest = self.of(row);
-        core::iter::from_fn(
-            #[inline(always)]
-            move || {
-                while let Some(branch) = rest.split_off_first() {
-                    if branch.kind == Branch::AMPLE {
-                        let length = Bounds::read(register, LENGTH);
-                        if length.min == 0 && length.max >= branch.number.into() {
-                            rest = &[];
-                            return Some(branch.row);
-                        }
-                    } else if branch.kind == Branch::TESTED
-                        && self.passes(branch.number, pool, register, scratch)
-                    {
-                        return Some(branch.row);
-                    }
-                }
-                None
-            },
-        )
-    }
-
-    #[inline]
-    fn passes(&self, test: u32, pool: &[Word], register: &[Word], scratch: &mut [Word]) -> bool {
+    ) -> bool {
         let (own, next) = (self.tests[test as usize], self.tests[test as usize + 1]);
         let actions = &self.actions[own.first_action as usize..next.first_action as usize];
         if actions.is_empty() {

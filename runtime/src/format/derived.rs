@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::arrays::{Reader, write};
 use super::register::Word;
-use super::{Block, Branches, Core, Header, Row, Set, are_offsets, require};
+use super::{Block, Branch, Branches, Core, Header, Row, Set, are_offsets, require};
 use crate::LoadError;
 use crate::bits::{self, words_for};
 
@@ -119,7 +119,7 @@ impl<'a> Derived<'a> {
         // Sets follow each other, so checking them all reads each word once.
         let mut end = 0;
         for (row, id) in self.rows[..self.rows.len() - 1].iter().zip(0..) {
-            let (sets, blocks) = self.row(id);
+            let (sets, blocks) = (&self.sets[self.sets_of(id)], self.blocks_of(id));
             let conditions: usize = blocks.iter().map(|b| b.bits.count_ones() as usize).sum();
             require(sets.len() == 1 + conditions, "rows")?;
             for set in sets {
@@ -167,13 +167,10 @@ impl<'a> Derived<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn row(&self, row: u32) -> (&'a [Set], &'a [Block]) {
+    #[inline(always)]
+    pub(crate) fn blocks_of(&self, row: u32) -> &'a [Block] {
         let bounds = &self.rows[row as usize..row as usize + 2];
-        (
-            &self.sets[self.sets_of(row)],
-            &self.blocks[bounds[0].first_block as usize..bounds[1].first_block as usize],
-        )
+        &self.blocks[bounds[0].first_block as usize..bounds[1].first_block as usize]
     }
 
     /// The numbers of a row's sets.
@@ -206,23 +203,12 @@ impl<'a> Derived<'a> {
 
     #[inline(always)]
     fn apply_own(&self, row: u32, holding: &[u32], out: &mut [u32]) {
-        self.visit_sets(
-            row,
-            holding,
-            #[inline(always)]
-            |set| self.insert(set, out),
-        );
-    }
-
-    /// Visits those of the row's own sets that count when the conditions in `holding` hold.
-    #[inline(always)]
-    pub(crate) fn visit_sets(&self, row: u32, holding: &[u32], mut visit: impl FnMut(usize)) {
         let mut first = self.sets_of(row).start;
-        visit(first);
-        for block in self.row(row).1 {
+        self.insert(first, out);
+        for block in self.blocks_of(row) {
             let held = holding.get(block.word as usize).map_or(0, |word| word & block.bits);
             for bit in bits::ones(held) {
-                visit(first + 1 + (block.bits & ((1 << bit) - 1)).count_ones() as usize);
+                self.insert(first + 1 + (block.bits & ((1 << bit) - 1)).count_ones() as usize, out);
             }
             first += block.bits.count_ones() as usize;
         }
@@ -238,8 +224,18 @@ impl<'a> Derived<'a> {
         holding: &[u32],
         out: &mut [u32],
     ) {
-        for part in self.branches.counting(row, pool, register, scratch) {
-            self.apply_own(part, holding, out);
+        for branch in self.branches.of(row) {
+            let counts = match branch.kind {
+                Branch::AMPLE => branch.is_ample(register),
+                Branch::TESTED => self.branches.passes(branch.number, pool, register, scratch),
+                _ => false,
+            };
+            if counts {
+                self.apply_own(branch.row, holding, out);
+                if branch.kind == Branch::AMPLE {
+                    break;
+                }
+            }
         }
     }
 

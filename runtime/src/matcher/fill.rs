@@ -37,7 +37,7 @@ impl<M: Memory> Matcher<M> {
     #[inline(always)]
     fn whole_listing(&self) -> Option<Listing> {
         let &[Pair(state, _)] = self.heads(self.progress.position) else { return None };
-        self.tables().listings.of_state.get(state as usize).copied().filter(|it| it.is_whole())
+        self.tables().listings.of_state.get(state as usize).copied().filter(|it| it.has_tokens())
     }
 
     #[inline(always)]
@@ -52,26 +52,24 @@ impl<M: Memory> Matcher<M> {
         let position = self.progress.position;
         let Parts { visits, mut patches, stepper, .. } = self.parts().0;
         let (tables, mut store) = (stepper.tables, stepper.store);
-        let (listings, derived) = (&tables.listings, &tables.derived);
+        let listings = &tables.listings;
         let patch = patches.of_union(
             || bytemuck::fill_zeroes(visits),
             #[inline(always)]
             |union| {
                 for at in 0..store.heads(position).len() {
                     let Pair(state, below) = store.heads(position)[at];
-                    let own = listings.of_state.get(state as usize).filter(|it| it.is_usable())?;
-                    if own.asks() {
-                        store.need_summary(tables, below);
+                    let own = *listings.of_state.get(state as usize)?;
+                    match own.is_plan() {
+                        true => store.judge(
+                            tables,
+                            own,
+                            below,
+                            #[inline(always)]
+                            |entry, counts| union.add_if(counts, listings, entry.set()),
+                        )?,
+                        false => union.add(listings, own)?,
                     }
-                    let (row, mut fits) = (derived.states[state as usize].row, true);
-                    store.visit_sets(
-                        tables,
-                        row,
-                        below,
-                        #[inline(always)]
-                        |set| fits = fits && union.add(listings, listings.of_set[set]).is_some(),
-                    );
-                    fits.then_some(())?;
                 }
                 Some(())
             },

@@ -4,7 +4,7 @@
 //! never change either, so an action makes a new one.
 
 use super::step::{Halt, Stepper, Target};
-use super::store::{Frame, NO_ITEM, Pair, RecordId, USED_UP};
+use super::store::{Frame, NO_ITEM, Pair, RecordId, Sharing, USED_UP};
 use crate::format::register::{Action, Bounds, LENGTH, close_slot, is_done};
 
 impl Stepper<'_> {
@@ -63,7 +63,7 @@ impl Stepper<'_> {
             }
             _ => {}
         }
-        Ok(Some(self.store.add_frame(parts)?))
+        Ok(Some(self.store.add_frame(parts, Sharing::Shared)?))
     }
 
     /// Joins the heads in `group`, which are in one state, where their registers allow it. Writes
@@ -87,7 +87,7 @@ impl Stepper<'_> {
                     let nodes = [kept, frame].map(|frame| self.store.node_of(frame));
                     let node = self.join_nodes(nodes, state)?;
                     let parts = self.store.open_frame(frame);
-                    frame = self.store.add_frame(Frame { node, ..parts })?;
+                    frame = self.store.add_frame(Frame { node, ..parts }, Sharing::Shared)?;
                 }
                 if joins || !is_covered && self.surely_covers(frame, kept)? {
                     end -= 1;

@@ -5,7 +5,7 @@
 //! leads to such a node is refused, which is what leaves no dead end when the items run out.
 
 use super::step::{Halt, Stepper};
-use super::store::{Full, NO_ITEM, Pair, RecordId, Store, USED_UP};
+use super::store::{Full, NO_ITEM, Pair, RecordId, Sharing, Store, USED_UP};
 use crate::format::Spellings;
 use crate::format::register::{Bounds, LENGTH};
 
@@ -105,7 +105,7 @@ impl Stepper<'_> {
         let ways = self.tables.core.automaton.ways_onward(to, length);
         let mut parts = self.store.open_frame(frame);
         parts.item = self.store.add_link([Pair(symbol, parts.item), Pair(ways, trie)])?;
-        self.store.add_frame(parts).map(Some)
+        self.store.add_frame(parts, Sharing::Shared).map(Some)
     }
 
     /// The trie with `item` added, unless it is there already.

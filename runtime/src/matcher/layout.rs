@@ -12,7 +12,7 @@ use super::MatcherOptions;
 use super::mask::{Mask, MaskCache};
 use super::patches::{PATCH_WORDS, Patches};
 use super::step::{List, Memo, Stepper};
-use super::store::{PositionId, Store};
+use super::store::{PositionId, Sharing, Store};
 use super::visits::{VISIT_WORDS, Visit};
 use crate::tables::Tables;
 
@@ -206,7 +206,7 @@ impl Layout {
                 scratch: scratch.as_chunks_mut().0,
                 has_budget: self.has_budget,
                 has_parts: self.has_parts,
-                shares_lone_heads: tables.texts.is_empty(),
+                lone: if tables.texts.is_empty() { Sharing::Shared } else { Sharing::New },
             },
             steps: Memo(steps.as_chunks_mut().0),
             covers: Memo(covers.as_chunks_mut().0),

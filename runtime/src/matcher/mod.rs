@@ -124,7 +124,7 @@ impl<'a> Matcher<Borrowed<'a>> {
         let registers = &tables.core.automaton.registers;
         let frame = if registers.is_empty() { 0 } else { 8 + 2 * registers.widest() };
         let level = bits::words_for(widest.unwrap_or(0) as usize) + frame;
-        let items = if registers.has_items() { ITEM_ROOM } else { 0 };
+        let items = if tables.has_items { ITEM_ROOM } else { 0 };
         let room = DEFAULT_ROOM + 256 * level + items;
         let history = options.rollback_window.saturating_mul(16 + frame);
         let fixed = Layout::new(tables, options).with_large_caches().fixed_len();

@@ -7,7 +7,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::bits::{self, slot_among};
-use crate::tables::{Base, Expander, Listing, Listings};
+use crate::tables::{Base, Expander, Form, Listing, Listings, SHORT};
 
 pub(super) const PATCH_WORDS: usize = size_of::<Patch>() / 4;
 /// The length of a list that is too long to be kept.
@@ -127,14 +127,25 @@ pub(super) struct Union<'u> {
 }
 
 impl Union<'_> {
+    /// Most sets are short, and no branch predictor knows whether they count.
+    #[inline(always)]
+    pub fn add_if(&mut self, counts: bool, listings: &Listings<'_>, set: Listing) -> Option<()> {
+        let Some((len, words)) = listings.short_list(set) else {
+            return if counts { self.add(listings, set) } else { Some(()) };
+        };
+        *self.room[self.len..].first_chunk_mut::<SHORT>()? = *words;
+        self.len += len * usize::from(counts);
+        Some(())
+    }
+
     /// Fails if `set` is not listed, or is a second one with flips, or does not fit.
     #[inline(always)]
     pub fn add(&mut self, listings: &Listings<'_>, set: Listing) -> Option<()> {
         let list = listings.list(set);
         let room = self.room.get_mut(..self.len + list.len())?;
-        if set.lists_members() {
+        if set.form == Form::MEMBERS {
             room[self.len..].copy_from_slice(list);
-        } else if set.is_listed() && self.flips.is_none() {
+        } else if set.form == Form::FLIPS && self.flips.is_none() {
             room.copy_within(..self.len, list.len());
             room[..list.len()].copy_from_slice(list);
             (self.flips, self.base) = (Some(list.len()), set.base);

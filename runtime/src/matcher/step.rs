@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::store::{DEAD, Full, NO_DEADLINE, Pair, PositionId, RecordId, Store, hash};
+use super::store::{DEAD, Full, NO_DEADLINE, Pair, PositionId, RecordId, Sharing, Store, hash};
 use crate::bits::slot_among;
 use crate::format::NO_LETTER;
 use crate::tables::Tables;
@@ -234,7 +234,7 @@ impl Stepper<'_> {
     }
 
     pub fn read_symbol(&mut self, position: PositionId, symbol: u32) -> Result<PositionId, Halt> {
-        let may_recur = self.store.shares_lone_heads || self.store.heads(position).len() > 1;
+        let may_recur = self.store.lone == Sharing::Shared || self.store.heads(position).len() > 1;
         if may_recur && let Some(next) = self.recall(position, symbol) {
             return Ok(next);
         }
@@ -277,9 +277,13 @@ impl Stepper<'_> {
         } else {
             NO_DEADLINE
         };
-        let body = self.tables.core.automaton.registers.setup(module).0;
+        let automaton = &self.tables.core.automaton;
+        let (body, register) = automaton.registers.setup(module);
         let node = self.make_node(body, deadline)?;
-        Ok(self.store.start_of(self.tables, module, node)?)
+        Ok(Pair(
+            automaton.states_of(body).start,
+            self.store.first_frame(node, register, Sharing::Shared)?,
+        ))
     }
 
     /// Adds a pair to a list with all that it returns to. A node's edges are closed in this way too,
@@ -343,11 +347,7 @@ impl Stepper<'_> {
                 node =
                     self.make_node(self.tables.derived.states[state as usize].module, deadline)?;
             }
-            if state < self.tables.core.automaton.modules[1]
-                && self.tables.core.automaton.accepts_in(state)
-            {
-                is_complete = true;
-            }
+            is_complete |= self.tables.core.automaton.completes_in(state);
             self.heads.items[kept] = Pair(state, node);
             (at, kept) = (at + same, kept + 1);
         }
@@ -381,7 +381,13 @@ impl Stepper<'_> {
             (at, kept) = (end, kept + 1);
         }
         self.edges.len = kept;
-        Ok(self.store.add_node(self.tables, module, self.edges.as_slice(), deadline)?)
+        Ok(self.store.add_node(
+            self.tables,
+            module,
+            self.edges.as_slice(),
+            deadline,
+            Sharing::Shared,
+        )?)
     }
 
     pub(super) fn surely_covers(&mut self, wide: RecordId, narrow: RecordId) -> Result<bool, Halt> {

@@ -1,185 +1,121 @@
 //! The tokens of the rows' sets, listed when the tables are loaded.
 //!
 //! A schema's mask is mostly one small set, or a few beside a large one. It is then written from
-//! these lists, without a class mask.
+//! these lists, without a class mask. A row's *plan* names its sets side by side, each with what
+//! decides whether it counts: those of the row, of what that includes, and of its branches.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice};
 
-use super::{Base, Expander};
-use crate::cpu;
-use crate::format::Derived;
+use super::{Base, Needs};
 
-/// The most tokens of a list without a base, and of one with a base.
-const MAX_MEMBERS: usize = 160;
-const MAX_FLIPS: usize = 512;
-/// A row with more sets is quicker to apply to a class mask.
-const MAX_SETS: usize = 64;
-/// The sets with too many flips, after which no large one is tried. It bounds the time of a load.
-const MAX_FAILURES: usize = 64;
-/// A text visits so little of a larger grammar that listing it costs more than it saves.
-const MAX_DERIVED_BYTES: usize = 512 << 10;
-/// The lists of JSON's strings and numbers are long beside a small schema's tables.
-const SPARE_BYTES: usize = 16 << 10;
+/// A short list is copied with so many words, since a copy of its own length takes longer.
+pub(crate) const SHORT: usize = 8;
+pub(super) const ENTRY_WORDS: usize = size_of::<Entry>() / 4;
 
-/// Where a set's tokens are. All zeros are a set that is not listed.
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Form(u8);
+
+impl Form {
+    pub(super) const UNTRIED: Self = Self(0);
+    pub const UNLISTED: Self = Self(1);
+    /// The list is a plan, none of whose entries has a condition.
+    pub const PLAN: Self = Self(2);
+    pub const PLAN_THAT_ASKS: Self = Self(3);
+    /// The set's tokens are the base, with those of the list flipped.
+    pub const FLIPS: Self = Self(4);
+    /// The list is just the set's tokens, which can then be added to those of another.
+    pub const MEMBERS: Self = Self(5);
+}
+
+/// Where a list is.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Listing {
-    at: u32,
-    len: u16,
+    pub(super) at: u32,
+    pub(super) len: u16,
     pub base: Base,
-    flags: u8,
+    pub form: Form,
 }
 
 impl Listing {
-    const TRIED: u8 = 1;
-    const LISTED: u8 = 2;
-    const MEMBERS: u8 = 4;
-    // Only the first set of a state's row has these.
-    const JUDGED: u8 = 8;
-    const USABLE: u8 = 16;
-    const WHOLE: u8 = 32;
-    const ASKS: u8 = 64;
-
-    /// Whether the set's tokens are the base, with those of the list flipped.
     #[inline(always)]
-    pub fn is_listed(self) -> bool {
-        self.flags & Self::LISTED != 0
+    pub fn has_tokens(self) -> bool {
+        self.form.0 >= Form::FLIPS.0
     }
 
-    /// Whether the list is just the set's tokens, which can then be added to those of another.
     #[inline(always)]
-    pub fn lists_members(self) -> bool {
-        self.flags & Self::MEMBERS != 0
+    pub fn is_plan(self) -> bool {
+        matches!(self.form, Form::PLAN | Form::PLAN_THAT_ASKS)
     }
+}
 
-    /// Whether a state's mask is worth trying as a union of listings.
-    #[inline(always)]
-    pub fn is_usable(self) -> bool {
-        self.flags & Self::USABLE != 0
-    }
+/// A set in a plan. If one that is not listed counts, the plan does not give the mask.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Entry {
+    pub needs: Needs,
+    /// The number of the branch that the set is in, if `needs` leave a doubt.
+    pub branch: u16,
+    /// What must hold of the stack.
+    pub condition: u16,
+    /// In a state's plan, the set's listing. In a return's, a word's number and its part of the set.
+    pub items: [u32; 2],
+}
 
-    /// Whether it is not empty, and all that a state allows on any stack.
-    #[inline(always)]
-    pub fn is_whole(self) -> bool {
-        self.flags & Self::WHOLE != 0
-    }
+impl Entry {
+    pub const NO_CONDITION: u16 = u16::MAX;
 
-    /// Whether some of what a state allows has a condition.
     #[inline(always)]
-    pub fn asks(self) -> bool {
-        self.flags & Self::ASKS != 0
+    pub fn set(self) -> Listing {
+        bytemuck::cast(self.items)
     }
+}
+
+/// The plan of the row for a return from `module`. All zeros are none, since module 0 never returns.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct ReturnPlan {
+    pub(super) at: u32,
+    pub(super) len: u16,
+    pub(super) module: u16,
 }
 
 /// What the buffer has no room for is not listed.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Listings<'a> {
-    /// The first set of each state's row.
+    /// A plan, or the tokens that the state allows on any stack if it allows no others. There is
+    /// then at least one.
     pub of_state: &'a [Listing],
-    lists: &'a [u32],
-    pub of_set: &'a [Listing],
+    /// With [`SHORT`] words after the last.
+    pub(super) lists: &'a [u32],
+    /// Most states are returned to by one module at most.
+    pub of_return: &'a [ReturnPlan],
 }
 
 impl<'a> Listings<'a> {
-    /// The bytes of the buffer, for a derived part of so many.
-    pub fn buffer_len(derived_bytes: usize, base_bytes: usize) -> usize {
-        match derived_bytes {
-            ..=MAX_DERIVED_BYTES => (derived_bytes + SPARE_BYTES).min(base_bytes) / 4 * 4,
-            _ => 0,
-        }
-    }
-
-    pub fn new(
-        derived: &Derived<'_>,
-        expander: &Expander<'_>,
-        class_words: usize,
-        buffer: &'a mut [u32],
-    ) -> Self {
-        let (states, sets) = (derived.states.len(), derived.sets.len());
-        let Some((fixed, lists)) = buffer.split_at_mut_checked(2 * (states + sets) + class_words)
-        else {
-            return Self::default();
-        };
-        fixed.fill(0);
-        let (classes, listings) = fixed.split_at_mut(class_words);
-        let (of_state, of_set) = bytemuck::cast_slice_mut(listings).split_at_mut(states);
-        let mut lister = Lister { derived, expander, of_set, classes, lists, used: 0, failures: 0 };
-        for (listing, state) in of_state.iter_mut().zip(derived.states) {
-            let first = derived.sets_of(state.row).start;
-            if lister.of_set[first].flags & Listing::JUDGED == 0 {
-                let verdict = lister.list_with_parts(state.row);
-                lister.of_set[first].flags |= Listing::JUDGED | verdict;
-            }
-            *listing = lister.of_set[first];
-        }
-        Self { of_state, lists: lister.lists, of_set: lister.of_set }
-    }
-
     #[inline(always)]
     pub fn list(&self, listing: Listing) -> &'a [u32] {
         &self.lists[listing.at as usize..][..listing.len.into()]
     }
-}
 
-struct Lister<'l, 'a> {
-    derived: &'l Derived<'l>,
-    expander: &'l Expander<'l>,
-    of_set: &'a mut [Listing],
-    classes: &'l mut [u32],
-    lists: &'a mut [u32],
-    used: usize,
-    failures: usize,
-}
-
-impl Lister<'_, '_> {
-    /// Lists the sets of a state's row, of what that includes, and of its branches. Returns the
-    /// flags that speak of them all.
-    fn list_with_parts(&mut self, row: u32) -> u8 {
-        let derived = self.derived;
-        let branches = derived.branches.of(row).iter().map(|branch| branch.row);
-        let rows = [row].into_iter().chain(derived.part_of(row)).chain(branches);
-        let lens = rows.clone().map(|row| derived.sets_of(row).len());
-        let (count, most) = lens.fold((0, 0), |(count, most), len| (count + 1, len.max(most)));
-        if most > MAX_SETS {
-            return 0;
-        }
-        for set in rows.flat_map(|row| derived.sets_of(row)) {
-            if self.of_set[set].flags & Listing::TRIED == 0 {
-                let mut listing = self.list_set(set).unwrap_or(Listing::zeroed());
-                listing.flags |= self.of_set[set].flags | Listing::TRIED;
-                (self.of_set[set], self.used) = (listing, self.used + usize::from(listing.len));
-            }
-        }
-        match (count, most) {
-            _ if !self.of_set[derived.sets_of(row).start].is_listed() => 0,
-            (1, 1) if derived.sure_items(row).next().is_some() => Listing::USABLE | Listing::WHOLE,
-            (_, 1) => Listing::USABLE,
-            _ => Listing::USABLE | Listing::ASKS,
-        }
+    /// The number of a set's members and some words that start with them, if it has so few.
+    #[inline(always)]
+    pub fn short_list(&self, set: Listing) -> Option<(usize, &'a [u32; SHORT])> {
+        let is_short = (set.form == Form::MEMBERS) & (usize::from(set.len) <= SHORT);
+        Some((set.len.into(), self.lists[set.at as usize..].first_chunk().filter(|_| is_short)?))
     }
 
-    fn list_set(&mut self, set: usize) -> Option<Listing> {
-        let Self { derived, expander, used, .. } = *self;
-        let room = self.lists[used..].get_mut(..MAX_FLIPS)?;
-        let listing = |base, len, flags| Listing { at: used as u32, len: len as u16, base, flags };
-        if let Some(len) = expander.list_members(derived.items_of(set), &mut room[..MAX_MEMBERS]) {
-            return Some(listing(Base::EMPTY, len, Listing::LISTED | Listing::MEMBERS));
-        }
-        if self.failures == MAX_FAILURES {
-            return None;
-        }
-        cpu::widened(
-            #[inline(always)]
-            || {
-                self.classes.fill(0);
-                derived.insert(set, self.classes);
-                let (base, mut fits) = (expander.nearest(self.classes, &mut [0]), true);
-                let len = expander.list_flips(base, self.classes, room, |_| fits = false);
-                self.failures += usize::from(!fits);
-                fits.then(|| listing(base, len, Listing::LISTED))
-            },
-        )
+    #[inline(always)]
+    pub fn return_plan(&self, module: u32, state: u32) -> Option<Listing> {
+        let plan =
+            self.of_return.get(state as usize).filter(|it| u32::from(it.module) == module)?;
+        Some(Listing { at: plan.at, len: plan.len, base: Base::EMPTY, form: Form::PLAN_THAT_ASKS })
+    }
+
+    #[inline(always)]
+    pub fn entries(&self, plan: Listing) -> &'a [Entry] {
+        cast_slice(self.list(plan).as_chunks::<ENTRY_WORDS>().0)
     }
 }

@@ -1,8 +1,14 @@
 //! A loaded artifact.
 
+mod cards;
 mod directory;
 mod expand;
+mod lister;
 mod listings;
+mod moves;
+mod needs;
+#[cfg(feature = "std")]
+mod owned_cards;
 
 use core::mem::offset_of;
 
@@ -11,10 +17,15 @@ use crate::bits::{self, words_for};
 use crate::format::{
     Call, Container, Core, DERIVED_VERSION, Derived, Header, Spellings, TokenClasses, Unpacker,
 };
+use cards::Cards;
 pub(crate) use directory::Base;
 use expand::Counts;
 pub(crate) use expand::Expander;
-pub(crate) use listings::{Listing, Listings};
+pub(crate) use listings::{Entry, Form, Listing, Listings, SHORT};
+pub(crate) use moves::{Kind, Move};
+pub(crate) use needs::{Needs, Offers};
+#[cfg(feature = "std")]
+pub(crate) use owned_cards::OwnedCards;
 
 /// The options of [`Tables::load`].
 #[derive(Clone, Copy, Debug)]
@@ -41,13 +52,16 @@ pub struct Tables<'a> {
     /// The vocabulary's own bytes, if it shares them and they alone decide a token's step. Those of
     /// common tokens are in the processor's caches, where a grammar's classes may not be.
     pub(crate) texts: Spellings<'a>,
-    pub(crate) core: Core<'a>,
-    pub(crate) derived: Derived<'a>,
+    /// Only tables that have those have these.
+    pub(crate) cards: Cards<'a>,
+    pub(crate) has_items: bool,
     /// Beside the listings and the expander's first fields, since every bitmask needs these too.
     pub(crate) class_words: usize,
     pub(crate) bitmask_words: usize,
     pub(crate) listings: Listings<'a>,
     pub(crate) expander: Expander<'a>,
+    pub(crate) core: Core<'a>,
+    pub(crate) derived: Derived<'a>,
 }
 
 impl<'a> Tables<'a> {
@@ -82,13 +96,9 @@ impl<'a> Tables<'a> {
         derived: Derived<'a>,
         [listings, buffers @ ..]: [&'a mut [u32]; 5],
     ) -> Self {
-        let bare = Self::for_class_masks(core, derived);
         let expander = Expander::new(&core, derived.bases, buffers);
-        Self {
-            listings: Listings::new(&derived, &expander, bare.class_words, listings),
-            expander,
-            ..bare
-        }
+        let unlisted = Self { expander, ..Self::for_class_masks(core, derived) };
+        Self { listings: lister::list(&unlisted, listings).unwrap_or_default(), ..unlisted }
     }
 
     fn open<'f>(
@@ -185,8 +195,19 @@ impl<'a> Tables<'a> {
     #[doc(hidden)]
     pub fn for_class_masks(core: Core<'a>, derived: Derived<'a>) -> Self {
         let [class_words, bitmask_words] = [core.class_count(), core.vocab_size()].map(words_for);
-        let (texts, listings, expander) = Default::default();
-        Self { texts, core, derived, class_words, bitmask_words, listings, expander }
+        let (texts, cards, listings, expander) = Default::default();
+        let has_items = core.automaton.registers.has_items();
+        Self {
+            texts,
+            cards,
+            has_items,
+            core,
+            derived,
+            class_words,
+            bitmask_words,
+            listings,
+            expander,
+        }
     }
 
     #[doc(hidden)]
@@ -199,6 +220,12 @@ impl<'a> Tables<'a> {
     pub(crate) fn prefetch_for_write(&self) {
         let bytes = offset_of!(Self, expander) - offset_of!(Self, bitmask_words);
         crate::cpu::prefetch_start(&self.bitmask_words, bytes + Expander::WRITE_BYTES);
+    }
+
+    /// Fetches the fields that a glide reads.
+    #[inline(always)]
+    pub(crate) fn prefetch_for_read(&self) {
+        crate::cpu::prefetch_start(self, offset_of!(Self, bitmask_words));
     }
 
     /// The calls of `state` that can start with `symbol`.
@@ -218,7 +245,7 @@ impl<'a> Tables<'a> {
 
 fn lens_of(counts: Counts, derived_bytes: usize, options: &LoadOptions) -> [usize; 5] {
     let [starts, lists, directory, bases] = Expander::buffer_lens(counts, options.base_bytes);
-    [Listings::buffer_len(derived_bytes, options.base_bytes), starts, lists, directory, bases]
+    [lister::buffer_len(derived_bytes, options.base_bytes), starts, lists, directory, bases]
 }
 
 fn counts_of(header: &Header) -> Counts {

@@ -88,6 +88,13 @@ const FIXED: usize = 3 * HEADER + 2;
 /// The records do not fit.
 pub(super) struct Full;
 
+/// Whether a record is first looked for among the earlier ones.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sharing {
+    Shared,
+    New,
+}
+
 /// A frame, but for its register.
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
@@ -109,9 +116,9 @@ pub(super) struct Store<'s> {
     /// A string that owes more characters can take fewer tokens, so a budget must see both.
     pub has_budget: bool,
     pub has_parts: bool,
-    /// Whether a position with one head is looked for among the earlier ones. In a schema's text
-    /// few come twice, and looking costs more than the caches then save.
-    pub shares_lone_heads: bool,
+    /// For the records of a lone head. In a schema's text few come twice, and looking costs more than
+    /// the caches then save.
+    pub lone: Sharing,
 }
 
 impl Store<'_> {
@@ -146,17 +153,15 @@ impl Store<'_> {
         kind(self.words, record)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_position(&mut self, is_complete: bool, heads: &[Pair]) -> Result<PositionId, Full> {
         let kind = if is_complete { COMPLETE } else { INCOMPLETE };
-        if let [head] = heads
-            && !self.shares_lone_heads
-        {
-            let (new, body) = append(self.words, self.used, kind, 1, 0)?;
-            body.copy_from_slice(&[head.0, head.1.0]);
-            return Ok(PositionId(new.0));
-        }
-        Ok(if heads.is_empty() { DEAD } else { PositionId(self.add(kind, heads, 0, None)?.0) })
+        let sharing = if heads.len() > 1 { Sharing::Shared } else { self.lone };
+        Ok(if heads.is_empty() {
+            DEAD
+        } else {
+            PositionId(self.add(kind, heads, 0, None, sharing)?.0)
+        })
     }
 
     #[inline]
@@ -166,10 +171,17 @@ impl Store<'_> {
         module: u32,
         edges: &[Pair],
         deadline: u32,
+        sharing: Sharing,
     ) -> Result<RecordId, Full> {
         debug_assert!(self.has_parts || deadline == NO_DEADLINE, "only parts have deadlines");
         let conditions = tables.derived.modules[module as usize].conditions;
-        self.add(module, edges, words_for(conditions as usize), self.has_parts.then_some(deadline))
+        self.add(
+            module,
+            edges,
+            words_for(conditions as usize),
+            self.has_parts.then_some(deadline),
+            sharing,
+        )
     }
 
     #[inline]
@@ -223,13 +235,14 @@ impl Store<'_> {
 
     /// The frame of these parts and of the register in the scratch.
     #[inline]
-    pub fn add_frame(&mut self, parts: Frame) -> Result<RecordId, Full> {
+    pub fn add_frame(&mut self, parts: Frame, sharing: Sharing) -> Result<RecordId, Full> {
         let pairs = [Pair(0, parts.node), Pair(parts.items, parts.earlier), Pair(0, parts.item)];
         let pairs = &pairs[..if [parts.earlier, parts.item] == [NO_ITEM; 2] { 1 } else { 3 }];
-        let slot =
-            slot_among(self.index.len(), frame_hash(pairs, &self.scratch[..parts.register_len]));
-        let known = self.index[slot];
-        if self.is_frame(known)
+        let register = &self.scratch[..parts.register_len];
+        let slot = (sharing == Sharing::Shared)
+            .then(|| slot_among(self.index.len(), frame_hash(pairs, register)));
+        if let Some(known) = slot.map(|slot| self.index[slot])
+            && self.is_frame(known)
             && self.pairs(known) == pairs
             && self.register(known) == &self.scratch[..parts.register_len]
         {
@@ -240,8 +253,27 @@ impl Store<'_> {
         let (own, register) = body.as_chunks_mut().0.split_at_mut(pairs.len());
         own.copy_from_slice(words_of(pairs));
         register.copy_from_slice(&self.scratch[..parts.register_len]);
-        self.index[slot] = new;
+        slot.inspect(|&slot| self.index[slot] = new);
         Ok(new)
+    }
+
+    /// What a call on `node` starts on: a frame of `register`, unless that is empty.
+    #[inline(always)]
+    pub fn first_frame(
+        &mut self,
+        node: RecordId,
+        register: &[Word],
+        sharing: Sharing,
+    ) -> Result<RecordId, Full> {
+        if register.is_empty() {
+            return Ok(node);
+        }
+        self.scratch[..register.len()].copy_from_slice(register);
+        let register_len = register.len();
+        self.add_frame(
+            Frame { node, earlier: NO_ITEM, items: 0, item: NO_ITEM, register_len },
+            sharing,
+        )
     }
 
     /// Whether both are frames that differ at most in their nodes.
@@ -264,7 +296,7 @@ impl Store<'_> {
     }
 
     pub fn add_link(&mut self, pairs: [Pair; 2]) -> Result<RecordId, Full> {
-        self.add(TEXT, &pairs, 0, None)
+        self.add(TEXT, &pairs, 0, None, Sharing::Shared)
     }
 
     /// A copy of the sorted `record`, in which `child` replaces any pair with the same first word.
@@ -287,12 +319,14 @@ impl Store<'_> {
         pairs: &[Pair],
         summary_len: usize,
         deadline: Option<u32>,
+        sharing: Sharing,
     ) -> Result<RecordId, Full> {
         debug_assert!(pairs.iter().all(|pair| pair.1.at() < *self.used), "only older records");
         debug_assert!(kind == TEXT || pairs.is_sorted_by_key(|pair| pair.0), "sorted by state");
-        let slot = slot_among(self.index.len(), hash(kind, words_of(pairs)));
-        let known = self.index[slot];
-        if self.kind(known) == kind
+        let slot = (sharing == Sharing::Shared)
+            .then(|| slot_among(self.index.len(), hash(kind, words_of(pairs))));
+        if let Some(known) = slot.map(|slot| self.index[slot])
+            && self.kind(known) == kind
             && self.pairs(known).iter().eq(pairs)
             && deadline.is_none_or(|it| it == self.deadline(known))
         {
@@ -307,7 +341,7 @@ impl Store<'_> {
         if summary_len > 0 {
             self.words[new.at() + TAIL_LEN] |= PENDING;
         }
-        self.index[slot] = new;
+        slot.inspect(|&slot| self.index[slot] = new);
         Ok(new)
     }
 
@@ -329,7 +363,7 @@ pub(super) fn is_complete(words: &[u32], position: PositionId) -> bool {
 }
 
 #[inline]
-fn kind(words: &[u32], record: RecordId) -> u32 {
+pub(super) fn kind(words: &[u32], record: RecordId) -> u32 {
     words[record.at() + KIND]
 }
 

@@ -4,8 +4,10 @@
 use super::{
     END_OF_WALK, HEADER, LINK, PENDING, Pair, RecordId, Store, TAIL_LEN, kind, node_of, pairs, tail,
 };
+use crate::bits;
+use crate::format::Branch;
 use crate::format::register::Word;
-use crate::tables::Tables;
+use crate::tables::{Entry, Form, Listing, Offers, Tables};
 
 impl Store<'_> {
     /// Adds to `out` what `row` gives on top of a frame or node.
@@ -16,35 +18,26 @@ impl Store<'_> {
     }
 
     #[inline(always)]
-    pub fn need_summary(&mut self, tables: &Tables<'_>, frame_or_node: RecordId) {
+    fn need_summary(&mut self, tables: &Tables<'_>, frame_or_node: RecordId) {
         let node = self.node_of(frame_or_node);
         if self.is_pending(node) {
             self.summarize(tables, node);
         }
     }
 
-    /// Visits the sets that [`apply`](Self::apply) adds. If one of the row's has a condition, the
-    /// summary must be there.
+    /// Visits each entry of `plan`, with whether its set counts on top of a frame or node.
     #[inline(always)]
-    pub fn visit_sets(
+    pub fn judge(
         &mut self,
         tables: &Tables<'_>,
-        row: u32,
+        plan: Listing,
         below: RecordId,
-        mut visit: impl FnMut(usize),
-    ) {
-        let (derived, node) = (&tables.derived, self.node_of(below));
-        let holding = if self.is_pending(node) { &[] } else { tail(self.words, node) };
-        derived.visit_sets(row, holding, &mut visit);
-        if let Some(part) = derived.part_of(row) {
-            derived.visit_sets(part, holding, &mut visit);
+        visit: impl FnMut(Entry, bool) -> Option<()>,
+    ) -> Option<()> {
+        if plan.form == Form::PLAN_THAT_ASKS {
+            self.need_summary(tables, below);
         }
-        if node != below {
-            let (pool, register) = (tables.core.automaton.registers.pool, tail(self.words, below));
-            for row in derived.branches.counting(row, pool, register.as_chunks().0, self.scratch) {
-                derived.visit_sets(row, holding, &mut visit);
-            }
-        }
+        judge(tables, self.words, self.scratch, plan, below, visit)
     }
 
     fn is_pending(&self, node: RecordId) -> bool {
@@ -69,14 +62,55 @@ impl Store<'_> {
             let out =
                 &mut rest[..older[node.at() + TAIL_LEN] as usize - usize::from(self.has_parts)];
             out.fill(0);
-            let returns = tables.derived.returns_of(kind(older, node));
+            let module = kind(older, node);
             for &Pair(state, below) in pairs(older, node) {
+                if let Some(plan) = tables.listings.return_plan(module, state) {
+                    judge(tables, older, self.scratch, plan, below, |entry, counts| {
+                        out[entry.items[0] as usize] |= if counts { entry.items[1] } else { 0 };
+                        Some(())
+                    });
+                    continue;
+                }
+                let returns = tables.derived.returns_of(module);
                 if let Ok(at) = returns.binary_search_by_key(&state, |entry| entry.state) {
                     apply(tables, older, self.scratch, returns[at].row, below, out);
                 }
             }
             node = RecordId(core::mem::take(&mut self.words[node.at() + LINK]));
         }
+    }
+}
+
+/// If the plan asks, the summary of the node of `below` must be there.
+#[inline(always)]
+fn judge(
+    tables: &Tables<'_>,
+    words: &[u32],
+    scratch: &mut [Word],
+    plan: Listing,
+    below: RecordId,
+    mut visit: impl FnMut(Entry, bool) -> Option<()>,
+) -> Option<()> {
+    let node = node_of(words, below);
+    let holding = if plan.form == Form::PLAN_THAT_ASKS { tail(words, node) } else { &[] };
+    let register = if node == below { &[] } else { tail(words, below).as_chunks().0 };
+    let offers = Offers::of(register);
+    for &entry in tables.listings.entries(plan) {
+        let passes = || passes(tables, entry.branch, register, scratch);
+        let holds = (entry.condition == Entry::NO_CONDITION)
+            | bits::contains(holding, entry.condition.into());
+        visit(entry, holds & entry.needs.are_met(offers, passes))?;
+    }
+    Some(())
+}
+
+/// The entry of an ample branch stands for the later ones, so it counts where that branch does not.
+#[inline(never)]
+fn passes(tables: &Tables<'_>, branch: u16, register: &[Word], scratch: &mut [Word]) -> bool {
+    let (branches, pool) = (&tables.derived.branches, tables.core.automaton.registers.pool);
+    match branches.list[usize::from(branch)] {
+        branch if branch.kind == Branch::AMPLE => !branch.is_ample(register),
+        branch => branches.passes(branch.number, pool, register, scratch),
     }
 }
 
