@@ -4,6 +4,8 @@ use cfgzip::OwnedMatcher;
 use pyo3::exceptions::PyValueError;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
+use pyo3::pyclass::PyClassGuardMut;
+use pyo3::types::PyTuple;
 
 use crate::bitmask::Bitmasks;
 use crate::errors;
@@ -13,7 +15,21 @@ use crate::matcher::{self, Matcher};
 const WORTH_PREFETCHING: usize = 48;
 
 /// The rows of a batch. None stands for a row without a grammar.
-pub(crate) type Matchers<'py> = Vec<Option<Bound<'py, Matcher>>>;
+pub(crate) struct Matchers<'py>(Bound<'py, PyTuple>);
+
+impl<'py> FromPyObject<'_, 'py> for Matchers<'py> {
+    type Error = PyErr;
+
+    fn extract(rows: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(matcher::tuple_of(&rows)?))
+    }
+}
+
+impl Matchers<'_> {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
 
 /// Runs `work` on the matchers, without the GIL if the batch is large enough to pay for that.
 pub(crate) fn with_matchers<T: Send>(
@@ -22,10 +38,18 @@ pub(crate) fn with_matchers<T: Send>(
     work: impl FnOnce(Vec<Option<&mut Matcher>>) -> PyResult<T> + Send + Ungil,
 ) -> PyResult<T> {
     const WORTH_RELEASING: usize = 64;
-    let borrowed = matchers.iter().map(|row| row.as_ref().map(Bound::try_borrow_mut).transpose());
-    let mut borrowed: Vec<_> = borrowed.collect::<Result<_, _>>().map_err(|_| {
-        PyValueError::new_err("a matcher is in the batch twice, or is in use on another thread")
-    })?;
+    let mut borrowed = Vec::with_capacity(matchers.len());
+    for row in matchers.0.iter_borrowed() {
+        borrowed.push(match row.extract::<PyClassGuardMut<'_, Matcher>>() {
+            Ok(matcher) => Some(matcher),
+            Err(_) if row.is_none() => None,
+            Err(_) if row.is_instance_of::<Matcher>() => {
+                let message = "a matcher is in the batch twice, or is in use on another thread";
+                return Err(PyValueError::new_err(message));
+            }
+            Err(error) => return Err(error.into()),
+        });
+    }
     let rows: Vec<_> = borrowed.iter_mut().map(Option::as_deref_mut).collect();
     if rows.len() < WORTH_RELEASING { work(rows) } else { py.detach(|| work(rows)) }
 }
@@ -63,7 +87,11 @@ pub(crate) fn fill_bitmasks(
                 if is_large {
                     OwnedMatcher::prefetch_bitmasks(group);
                 }
-                for (matcher, (index, row)) in group {
+                let mut rows = group.iter_mut().peekable();
+                while let Some((matcher, (index, row))) = rows.next() {
+                    if let Some((_, (_, next))) = rows.peek().filter(|_| is_large) {
+                        bitmasks.prefetch(*next);
+                    }
                     let row = bitmasks.check(*row, matcher.tables().bitmask_words())?;
                     matcher.fill_bitmask(bitmasks.row(row)).map_err(errors::matching_at(*index))?;
                 }
@@ -85,10 +113,14 @@ pub(crate) fn accept_tokens(
     check_count("tokens", tokens.len(), matchers.len())?;
     with_matchers(py, &matchers, |matchers| {
         let mut accepted = vec![true; matchers.len()];
-        let rows = matchers.into_iter().zip(tokens).enumerate();
-        let (indices, mut live): (Vec<_>, Vec<_>) = rows
-            .filter_map(|(index, (matcher, token))| Some((index, (&mut matcher?.inner, token))))
-            .unzip();
+        let (mut indices, mut live) =
+            (Vec::with_capacity(tokens.len()), Vec::with_capacity(tokens.len()));
+        for (index, (matcher, token)) in matchers.into_iter().zip(tokens).enumerate() {
+            if let Some(matcher) = matcher {
+                indices.push(index);
+                live.push((&mut matcher.inner, token));
+            }
+        }
         let mut proposals = Vec::with_capacity(live.len());
         let is_large = live.len() >= WORTH_PREFETCHING;
         for group in live.chunks_mut(OwnedMatcher::PREFETCH_ROWS) {

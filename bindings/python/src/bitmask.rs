@@ -109,6 +109,14 @@ impl Bitmasks {
         Ok(row as usize)
     }
 
+    /// Starts to fetch each page of a row, if it exists.
+    #[inline]
+    pub fn prefetch(&mut self, row: isize) {
+        if (0..self.rows as isize).contains(&row) {
+            cfgzip_runtime::cpu::prefetch_pages(self.row(row as usize));
+        }
+    }
+
     #[inline]
     pub fn row(&mut self, row: usize) -> &mut [u32] {
         assert!(row < self.rows);
