@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::pyclass::PyClassGuardMut;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyList, PyTuple};
 
 use crate::bitmask::Bitmasks;
 use crate::errors;
@@ -21,7 +21,11 @@ impl<'py> FromPyObject<'_, 'py> for Matchers<'py> {
     type Error = PyErr;
 
     fn extract(rows: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        Ok(Self(matcher::tuple_of(&rows)?))
+        match rows.cast_exact::<PyList>() {
+            Ok(list) => Ok(Self(list.to_tuple())),
+            // Only a sequence will do, since the order gives the rows.
+            Err(_) => PyTuple::new(rows.py(), rows.extract::<Vec<Bound<'py, PyAny>>>()?).map(Self),
+        }
     }
 }
 

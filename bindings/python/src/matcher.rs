@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cfgzip::OwnedMatcher;
 use pyo3::exceptions::{PyOverflowError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::PyTuple;
 
 use crate::bitmask::Bitmasks;
 use crate::devices::ClassMaps;
@@ -40,16 +40,9 @@ impl FromPyObject<'_, '_> for Token {
     }
 }
 
-/// Python copies a list faster than it iterates over one, and no other thread can change the copy.
-pub(crate) fn tuple_of<'py>(iterable: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
-    match iterable.cast_exact::<PyList>() {
-        Ok(list) => Ok(list.to_tuple()),
-        Err(_) => Ok(iterable.py().get_type::<PyTuple>().call1((iterable,))?.cast_into()?),
-    }
-}
-
 pub(crate) fn tokens(iterable: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
-    let items = tuple_of(iterable)?;
+    // Python copies a list faster than it iterates over one.
+    let items = iterable.py().get_type::<PyTuple>().call1((iterable,))?.cast_into::<PyTuple>()?;
     let mut tokens = Vec::with_capacity(items.len());
     for item in items.iter_borrowed() {
         tokens.push(item.extract::<Token>()?.0);

@@ -150,6 +150,10 @@ def test_a_wrong_batch() -> None:
         accept_tokens([matcher], [X, X])
     with pytest.raises(IndexError):
         fill_bitmasks([matcher, None], matrix(1))
+    for wrong in {matcher}, iter([matcher]), [7]:
+        with pytest.raises(TypeError):
+            accept_tokens(wrong, [OPEN])
+    assert accept_tokens((None,), iter([OPEN])) == [True]
     assert matcher.validate([X, STOP]) == 2
 
 
