@@ -107,11 +107,18 @@ impl<'a> Branches<'a> {
         self.starts.get(row as usize).map_or(0, |&first| first as usize)
     }
 
+    /// A test's actions, and the guard after them.
+    #[inline]
+    fn test(&self, test: u32) -> (&'a [Action], Guard) {
+        let (own, next) = (self.tests[test as usize], self.tests[test as usize + 1]);
+        (&self.actions[own.first_action as usize..next.first_action as usize], own.guard)
+    }
+
     /// The guard of a test that takes no action.
     #[inline]
     pub(crate) fn lone_guard(&self, test: u32) -> Option<Guard> {
-        let (own, next) = (self.tests[test as usize], self.tests[test as usize + 1]);
-        (own.first_action == next.first_action).then_some(own.guard)
+        let (actions, guard) = self.test(test);
+        actions.is_empty().then_some(guard)
     }
 
     /// `scratch` is at least as long as `register`.
@@ -123,13 +130,12 @@ impl<'a> Branches<'a> {
         register: &[Word],
         scratch: &mut [Word],
     ) -> bool {
-        let (own, next) = (self.tests[test as usize], self.tests[test as usize + 1]);
-        let actions = &self.actions[own.first_action as usize..next.first_action as usize];
+        let (actions, guard) = self.test(test);
         if actions.is_empty() {
-            return own.guard.holds(pool, register);
+            return guard.holds(pool, register);
         }
         let changed = &mut scratch[..register.len()];
         changed.copy_from_slice(register);
-        actions.iter().all(|action| action.apply(pool, changed)) && own.guard.holds(pool, changed)
+        actions.iter().all(|action| action.apply(pool, changed)) && guard.holds(pool, changed)
     }
 }

@@ -52,7 +52,7 @@ pub struct Tables<'a> {
     /// The vocabulary's own bytes, if it shares them and they alone decide a token's step. Those of
     /// common tokens are in the processor's caches, where a grammar's classes may not be.
     pub(crate) texts: Spellings<'a>,
-    /// Only tables that have those have these.
+    /// Empty unless there are `texts`.
     pub(crate) cards: Cards<'a>,
     pub(crate) has_items: bool,
     /// Beside the listings and the expander's first fields, since every bitmask needs these too.
